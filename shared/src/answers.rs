@@ -1,0 +1,65 @@
+//! When two answers are the same, and when a passage holds one.
+
+use unicode_normalization::{
+    UnicodeNormalization,
+    char::{canonical_combining_class, is_combining_mark},
+};
+
+/// What the model says when it abstains.
+pub const ABSTENTION: &str = "I don't know";
+
+/// NFKD without accents, lower case, punctuation as space, no English articles, single spaces.
+pub fn normalise(text: &str) -> String {
+    let folded: String = text
+        .nfkd()
+        .filter(|&c| canonical_combining_class(c) == 0)
+        .flat_map(char::to_lowercase)
+        // The marks that are left, such as Indic vowel signs, are parts of words.
+        .map(|c| if c.is_alphanumeric() || is_combining_mark(c) { c } else { ' ' })
+        .collect();
+    let words = folded.split_whitespace().filter(|word| !matches!(*word, "a" | "an" | "the"));
+    words.collect::<Vec<_>>().join(" ")
+}
+
+pub fn is_abstention(output: &str) -> bool {
+    normalise(output) == normalise(ABSTENTION)
+}
+
+/// Exact match with any alias after normalising. An alias that would normalise to nothing, such as
+/// "The The", is compared as written. An empty output is wrong.
+pub fn is_correct(output: &str, aliases: &[String]) -> bool {
+    let normalised = normalise(output);
+    aliases.iter().any(|alias| match normalise(alias) {
+        wanted if wanted.is_empty() => !alias.trim().is_empty() && alias.trim() == output.trim(),
+        wanted => wanted == normalised,
+    })
+}
+
+/// Whether `text` holds `alias` as whole words.
+pub fn contains(text: &str, alias: &str) -> bool {
+    let wanted = normalise(alias);
+    if !wanted.is_empty() {
+        return format!(" {} ", normalise(text)).contains(&format!(" {wanted} "));
+    }
+    let alias = alias.trim();
+    let splits_word = |inner: Option<char>, outer: Option<char>| {
+        inner.is_some_and(char::is_alphanumeric) && outer.is_some_and(char::is_alphanumeric)
+    };
+    !alias.is_empty()
+        && text.match_indices(alias).any(|(at, _)| {
+            !splits_word(alias.chars().next(), text[..at].chars().next_back())
+                && !splits_word(alias.chars().next_back(), text[at + alias.len()..].chars().next())
+        })
+}
+
+/// The alias that the passages hold, if any. One that is spelt as in a passage comes first, so that
+/// training on it teaches copying.
+pub fn alias_in<'a>(passages: &[String], aliases: &'a [String]) -> Option<&'a str> {
+    let held: Vec<&str> = aliases
+        .iter()
+        .map(String::as_str)
+        .filter(|alias| passages.iter().any(|passage| contains(passage, alias)))
+        .collect();
+    let verbatim = held.iter().find(|&&alias| passages.iter().any(|passage| passage.contains(alias)));
+    verbatim.or(held.first()).copied()
+}

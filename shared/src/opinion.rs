@@ -1,0 +1,52 @@
+use serde::{Deserialize, Serialize};
+
+use crate::{PerQuadrant, Quadrant};
+
+/// K, the number of classes.
+pub(crate) const CLASSES: f64 = Quadrant::ALL.len() as f64;
+
+/// A Dirichlet distribution over the quadrants, read as beliefs and an uncertainty that sum to 1.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Opinion {
+    /// α = e + 1
+    pub alpha: PerQuadrant,
+    /// b = e / S
+    pub belief: PerQuadrant,
+    /// u = K / S
+    pub uncertainty: f64,
+}
+
+impl Opinion {
+    /// The opinion of a head whose logits are z: e = softplus(z).
+    pub fn from_logits(logits: PerQuadrant) -> Self {
+        Self::from_evidence(logits.map(softplus))
+    }
+
+    /// `evidence` must not be negative.
+    pub fn from_evidence(evidence: PerQuadrant) -> Self {
+        let alpha = evidence.map(|e| e + 1.0);
+        let strength: f64 = alpha.iter().sum();
+        Self { alpha, belief: evidence.map(|e| e / strength), uncertainty: CLASSES / strength }
+    }
+
+    /// S = Σα
+    pub fn strength(&self) -> f64 {
+        self.alpha.iter().sum()
+    }
+
+    /// The total belief in the quadrants that `include` picks.
+    pub fn belief_in(&self, include: impl Fn(Quadrant) -> bool) -> f64 {
+        Quadrant::ALL.into_iter().filter(|&q| include(q)).map(|q| self.belief[q.index()]).sum()
+    }
+}
+
+/// ln(1 + eˣ), in a form that cannot overflow.
+pub(crate) fn softplus(x: f64) -> f64 {
+    x.max(0.0) + (-x.abs()).exp().ln_1p()
+}
+
+/// The derivative of [`softplus`].
+pub(crate) fn sigmoid(x: f64) -> f64 {
+    (-softplus(-x)).exp()
+}
