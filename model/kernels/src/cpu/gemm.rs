@@ -1,0 +1,202 @@
+//! Matrix multiplication against weights that are stored packed, and widened to f32 a panel at a time.
+//!
+//! Each output is summed in the same order whatever the number of rows or threads, so a token's
+//! result does not depend on what it is batched with.
+#![allow(unsafe_code)]
+
+use std::ops::Range;
+
+use pulp::Simd;
+
+use super::{simd::with_simd, threads};
+
+/// Columns in a panel.
+pub const LANES: usize = 16;
+/// Rows of a panel. A multiple of [`LANES`]. Deep panels mean few passes over the output.
+const DEPTH: usize = 576;
+/// Rows of the output that the inner loop holds in registers. Without FMA, wasm has fewer to spare.
+const TILE_ROWS: usize = if cfg!(target_arch = "wasm32") { 4 } else { 6 };
+/// Rows that reuse a panel, which spreads the cost of filling it.
+const BLOCK_ROWS: usize = 480;
+/// Multiply-adds below which waking a thread costs more than it saves.
+const THREADED_WORK: usize = 50_000;
+
+pub type Lane = [f32; LANES];
+
+/// The right side of a product.
+pub trait Panels: Sync {
+    fn shape(&self) -> [usize; 2];
+
+    /// Writes `panel.len()` rows from `row`, of the [`LANES`] columns from `column`. Both starts are
+    /// multiples of [`LANES`]. Lanes past the last column may be left as they are.
+    fn fill(&self, row: usize, column: usize, panel: &mut [Lane]);
+
+    /// A hint that the square of [`LANES`] from `row` and `column` will be filled soon.
+    fn expect(&self, _row: usize, _column: usize) {}
+}
+
+#[derive(Clone, Copy)]
+pub struct Strided<'a> {
+    pub values: &'a [f32],
+    pub shape: [usize; 2],
+    pub strides: [usize; 2],
+}
+
+impl Panels for Strided<'_> {
+    fn shape(&self) -> [usize; 2] {
+        self.shape
+    }
+
+    #[inline(always)]
+    fn fill(&self, row: usize, column: usize, panel: &mut [Lane]) {
+        let columns = LANES.min(self.shape[1] - column);
+        for (offset, lane) in panel.iter_mut().enumerate() {
+            let source = &self.values[(row + offset) * self.strides[0] + column * self.strides[1]..];
+            if self.strides[1] == 1 && columns == LANES {
+                lane.copy_from_slice(&source[..LANES]);
+            } else {
+                for (index, value) in lane[..columns].iter_mut().enumerate() {
+                    *value = source[index * self.strides[1]];
+                }
+            }
+        }
+    }
+}
+
+/// The output, which tasks write in disjoint rectangles.
+#[derive(Clone, Copy)]
+struct Output {
+    start: *mut f32,
+    width: usize,
+}
+
+// SAFETY: `accumulate` holds the only borrow of the output, and no two tasks touch the same value.
+unsafe impl Sync for Output {}
+
+#[repr(align(64))]
+struct Panel([Lane; DEPTH]);
+
+/// sum += left · right
+pub fn accumulate<P: Panels>(sum: &mut [f32], left: Strided<'_>, right: &P) {
+    let ([rows, depth], [right_depth, width]) = (left.shape, right.shape());
+    assert!(depth == right_depth && sum.len() == rows * width, "the shapes of a product disagree");
+    if sum.is_empty() || depth == 0 {
+        return;
+    }
+    assert!((rows - 1) * left.strides[0] + (depth - 1) * left.strides[1] < left.values.len());
+
+    let wanted = if rows * depth * width < THREADED_WORK { 1 } else { 2 * threads::count() };
+    let panels = width.div_ceil(LANES);
+    let task_columns = panels.div_ceil(wanted) * LANES;
+    let column_tasks = width.div_ceil(task_columns);
+    let row_tasks = rows.div_ceil(BLOCK_ROWS).max(wanted / column_tasks);
+    let task_rows = rows.div_ceil(row_tasks).next_multiple_of(TILE_ROWS);
+    let output = &Output { start: sum.as_mut_ptr(), width };
+
+    threads::map(rows.div_ceil(task_rows) * column_tasks, |task| {
+        let (row, column) = (task / column_tasks * task_rows, task % column_tasks * task_columns);
+        let (rows, columns) = (row..rows.min(row + task_rows), column..width.min(column + task_columns));
+        with_simd!(<P: Panels> |simd, output: &'a Output, left: Strided<'a>, right: &'a P,
+            rows: Range<usize>, columns: Range<usize>| {
+            block(simd, *output, left, right, rows, columns);
+        });
+    });
+}
+
+#[inline(always)]
+fn block<S: Simd>(
+    simd: S,
+    output: Output,
+    left: Strided<'_>,
+    right: &impl Panels,
+    rows: Range<usize>,
+    columns: Range<usize>,
+) {
+    let mut buffer = Panel([[0.0; LANES]; DEPTH]);
+    for start in (0..left.shape[1]).step_by(DEPTH) {
+        let panel = &mut buffer.0[..DEPTH.min(left.shape[1] - start)];
+        for column in columns.clone().step_by(LANES) {
+            right.fill(start, column, panel);
+            let lanes = LANES.min(columns.end - column);
+            let mut next_panel = (start..start + panel.len()).step_by(LANES);
+            for row in rows.clone().step_by(TILE_ROWS) {
+                // The next panel comes from main memory, a little during each tile.
+                if let Some(square) = next_panel.next() {
+                    right.expect(square, column + LANES);
+                }
+                // SAFETY: `accumulate` checked that every row and depth of `left` is in bounds, and
+                // these rows and columns of the output belong to this task.
+                unsafe {
+                    let inputs = left.values.as_ptr().add(row * left.strides[0] + start * left.strides[1]);
+                    let corner = Output { start: output.start.add(row * output.width + column), ..output };
+                    match TILE_ROWS.min(rows.end - row) {
+                        1 => tile::<S, 1>(simd, corner, lanes, inputs, left.strides, panel),
+                        2 => tile::<S, 2>(simd, corner, lanes, inputs, left.strides, panel),
+                        3 => tile::<S, 3>(simd, corner, lanes, inputs, left.strides, panel),
+                        4 => tile::<S, 4>(simd, corner, lanes, inputs, left.strides, panel),
+                        5 => tile::<S, 5>(simd, corner, lanes, inputs, left.strides, panel),
+                        _ => tile::<S, 6>(simd, corner, lanes, inputs, left.strides, panel),
+                    }
+                }
+            }
+        }
+    }
+}
+
+/// Starts loading the cache line at `address`, which need not be valid.
+#[inline(always)]
+pub fn prefetch<T>(address: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch never faults, and every x86-64 CPU has the instruction.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch(address.cast(), std::arch::x86_64::_MM_HINT_T1);
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = address;
+}
+
+/// Adds `ROWS` rows of inputs times the panel to the output, two vectors of columns at a time.
+///
+/// # Safety
+/// `inputs` must hold `ROWS` × `panel.len()` values at `strides`, and the caller must own `ROWS` ×
+/// `lanes` values from `corner`.
+#[inline(always)]
+unsafe fn tile<S: Simd, const ROWS: usize>(
+    simd: S,
+    corner: Output,
+    lanes: usize,
+    inputs: *const f32,
+    strides: [usize; 2],
+    panel: &[Lane],
+) {
+    let span = 2 * S::F32_LANES;
+    assert!(span <= LANES, "a panel is narrower than two vectors");
+    (0..ROWS).for_each(|row| prefetch(corner.start.wrapping_add(row * corner.width + LANES - 1)));
+    for first in (0..lanes).step_by(span) {
+        let mut sums = [[simd.splat_f32s(0.0); 2]; ROWS];
+        for (depth, lane) in panel.iter().enumerate() {
+            let weights: [S::f32s; 2] =
+                bytemuck::pod_read_unaligned(bytemuck::cast_slice(&lane[first..][..span]));
+            for (row, sum) in sums.iter_mut().enumerate() {
+                // SAFETY: the caller's promise about `inputs`.
+                let input = simd.splat_f32s(unsafe { *inputs.add(row * strides[0] + depth * strides[1]) });
+                sum[0] = simd.mul_add_e_f32s(input, weights[0], sum[0]);
+                sum[1] = simd.mul_add_e_f32s(input, weights[1], sum[1]);
+            }
+        }
+        for (row, sum) in sums.into_iter().enumerate() {
+            // SAFETY: the caller's promise about `corner`.
+            unsafe {
+                let target = corner.start.add(row * corner.width + first);
+                if first + span <= lanes {
+                    let target = target.cast::<[S::f32s; 2]>();
+                    let old = target.read_unaligned();
+                    target.write_unaligned([simd.add_f32s(old[0], sum[0]), simd.add_f32s(old[1], sum[1])]);
+                } else {
+                    let values: &[f32] = bytemuck::cast_slice(&sum);
+                    (0..lanes - first).for_each(|lane| *target.add(lane) += values[lane]);
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,168 @@
+//! The SIMD forms, for Burn's Flex backend: threaded natively, one thread of simd128 in wasm.
+
+mod attention;
+mod gemm;
+mod packed;
+mod rowwise;
+mod simd;
+mod threads;
+
+use std::sync::Arc;
+
+use burn::tensor::{Tensor, TensorData, TensorPrimitive};
+use burn_flex::{Flex, FlexDevice, FlexTensor};
+
+use self::{
+    attention::Attention,
+    gemm::{Panels, Strided},
+    packed::{Packed, Untransposed},
+};
+use crate::{Dropout, Kernels, Mask, Qkv, Rotation, Rows, Weights};
+
+/// A tensor's values in row-major order.
+struct Host(FlexTensor);
+
+impl Host {
+    fn new<const D: usize>(tensor: Tensor<Flex, D>) -> Self {
+        let tensor = tensor.into_primitive().tensor();
+        Self(if tensor.is_contiguous() { tensor } else { tensor.to_contiguous() })
+    }
+
+    fn range(&self) -> std::ops::Range<usize> {
+        let layout = self.0.layout();
+        layout.start_offset()..layout.start_offset() + layout.num_elements()
+    }
+
+    fn values(&self) -> &[f32] {
+        &self.0.storage()[self.range()]
+    }
+
+    /// Copies the values first if another tensor shares them.
+    fn values_mut(&mut self) -> &mut [f32] {
+        let range = self.range();
+        &mut self.0.storage_mut()[range]
+    }
+
+    fn into_rows(self) -> Rows<Flex> {
+        Tensor::from_primitive(TensorPrimitive::Float(self.0))
+    }
+}
+
+fn rows(values: Vec<f32>, width: usize) -> Rows<Flex> {
+    let shape = [values.len() / width, width];
+    Host(FlexTensor::from_data(TensorData::new(values, shape))).into_rows()
+}
+
+fn strided(tensor: &FlexTensor) -> Strided<'_> {
+    let layout = tensor.layout();
+    let stride = |axis: usize| usize::try_from(layout.strides()[axis]).expect("no view is flipped");
+    Strided {
+        values: &tensor.storage()[layout.start_offset()..],
+        shape: [layout.shape()[0], layout.shape()[1]],
+        strides: [stride(0), stride(1)],
+    }
+}
+
+fn multiply(sum: Option<Rows<Flex>>, left: Rows<Flex>, right: &impl Panels) -> Rows<Flex> {
+    let shape = [left.dims()[0], right.shape()[1]];
+    let mut sum = Host::new(sum.unwrap_or_else(|| rows(vec![0.0; shape[0] * shape[1]], shape[1])));
+    gemm::accumulate(sum.values_mut(), strided(&left.into_primitive().tensor()), right);
+    sum.into_rows()
+}
+
+/// Edits `x` in place, one row at a time.
+fn edit_rows(x: Rows<Flex>, edit: impl rowwise::Edit) -> Rows<Flex> {
+    let [_, width] = x.dims();
+    let mut x = Host::new(x);
+    rowwise::apply(x.values_mut(), width, edit);
+    x.into_rows()
+}
+
+fn with_attention<T>(
+    inputs: Qkv<Flex>,
+    mask: &Mask<Flex>,
+    head_dim: usize,
+    run: impl Fn(Attention) -> T,
+) -> T {
+    let (heads, kv_heads) = (inputs.queries.dims()[1] / head_dim, inputs.keys.dims()[1] / head_dim);
+    let [queries, keys, values] = [inputs.queries, inputs.keys, inputs.values].map(Host::new);
+    run(Attention {
+        queries: queries.values(),
+        keys: keys.values(),
+        values: values.values(),
+        visible: mask.visible(),
+        heads,
+        kv_heads,
+        head_dim,
+    })
+}
+
+impl Kernels for Flex {
+    type Matrix = Arc<Packed>;
+
+    fn matrix(weights: Weights<'_>, _: &FlexDevice) -> Arc<Packed> {
+        Arc::new(Packed::new(weights))
+    }
+
+    fn embed(matrix: &Arc<Packed>, ids: &[u32]) -> Rows<Self> {
+        rows(ids.iter().flat_map(|&id| matrix.row(id as usize)).collect(), matrix.inputs())
+    }
+
+    fn project(x: Rows<Self>, matrix: &Arc<Packed>) -> Rows<Self> {
+        multiply(None, x, &**matrix)
+    }
+
+    fn project_backward(sum: Option<Rows<Self>>, grad: Rows<Self>, matrix: &Arc<Packed>) -> Rows<Self> {
+        multiply(sum, grad, &Untransposed(matrix))
+    }
+
+    fn product(sum: Option<Rows<Self>>, left: Rows<Self>, right: Rows<Self>) -> Rows<Self> {
+        multiply(sum, left, &strided(&right.into_primitive().tensor()))
+    }
+
+    fn rms_norm(x: Rows<Self>, gain: Tensor<Self, 1>, epsilon: f32) -> Rows<Self> {
+        edit_rows(x, rowwise::RmsNorm { gain: Host::new(gain).values(), epsilon })
+    }
+
+    fn rms_norm_backward(grad: Rows<Self>, x: Rows<Self>, gain: Tensor<Self, 1>, epsilon: f32) -> Rows<Self> {
+        let (x, gain) = (Host::new(x), Host::new(gain));
+        let norm = rowwise::RmsNorm { gain: gain.values(), epsilon };
+        edit_rows(grad, rowwise::RmsNormBackward { norm, x: x.values() })
+    }
+
+    fn rope(x: Rows<Self>, rotation: &Rotation<Self>) -> Rows<Self> {
+        let (cos, sin) = (Host::new(rotation.cos.clone()), Host::new(rotation.sin.clone()));
+        edit_rows(x, rowwise::Rope { cos: cos.values(), sin: sin.values(), half: rotation.cos.dims()[1] })
+    }
+
+    fn swiglu(gate: Rows<Self>, up: Rows<Self>) -> Rows<Self> {
+        edit_rows(up, rowwise::TimesSilu { gate: Host::new(gate).values() })
+    }
+
+    fn swiglu_backward(grad: Rows<Self>, gate: Rows<Self>, up: Rows<Self>) -> [Rows<Self>; 2] {
+        let (incoming, gate) = (Host::new(grad.clone()), Host::new(gate));
+        let gate_grad =
+            edit_rows(up, rowwise::TimesSiluSlope { gate: gate.values(), grad: incoming.values() });
+        drop(incoming);
+        [gate_grad, edit_rows(grad, rowwise::TimesSilu { gate: gate.values() })]
+    }
+
+    fn attend(inputs: Qkv<Self>, mask: &Mask<Self>, head_dim: usize) -> Rows<Self> {
+        with_attention(inputs, mask, head_dim, |attention| {
+            rows(attention.forward(), attention.heads * head_dim)
+        })
+    }
+
+    fn attend_backward(grad: Rows<Self>, inputs: Qkv<Self>, mask: &Mask<Self>, head_dim: usize) -> Qkv<Self> {
+        let grad = Host::new(grad);
+        with_attention(inputs, mask, head_dim, |attention| {
+            let [queries, keys, values] = attention.backward(grad.values());
+            let (width, kv_width) = (attention.heads * head_dim, attention.kv_heads * head_dim);
+            Qkv { queries: rows(queries, width), keys: rows(keys, kv_width), values: rows(values, kv_width) }
+        })
+    }
+
+    fn dropout(x: Rows<Self>, dropout: Dropout<'_>) -> Rows<Self> {
+        edit_rows(x, dropout)
+    }
+}

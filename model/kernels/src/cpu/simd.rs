@@ -1,0 +1,134 @@
+//! Small vector routines. They are inlined so that they take on the caller's instruction set.
+
+use pulp::Simd;
+
+/// Runs `$body` compiled for the best instruction set of this CPU, with `$simd` as its token.
+/// `$name: $type` pairs are the values that the body uses.
+macro_rules! with_simd {
+    (<$($generic:ident: $bound:path),*> |$simd:ident, $($name:ident: $type:ty),*| $body:block) => {{
+        struct Job<'a, $($generic: $bound),*> { $($name: $type),* }
+        impl<'a, $($generic: $bound),*> pulp::WithSimd for Job<'a, $($generic),*> {
+            type Output = ();
+            #[inline(always)]
+            fn with_simd<S: pulp::Simd>(self, $simd: S) {
+                let Job { $($name),* } = self;
+                $body
+            }
+        }
+        pulp::Arch::new().dispatch(Job { $($name),* })
+    }};
+}
+pub(super) use with_simd;
+
+#[inline(always)]
+pub fn dot<S: Simd>(simd: S, a: &[f32], b: &[f32]) -> f32 {
+    let ((a, a_rest), (b, b_rest)) = (S::as_simd_f32s(a), S::as_simd_f32s(b));
+    let mut sum = simd.splat_f32s(0.0);
+    for (&a, &b) in a.iter().zip(b) {
+        sum = simd.mul_add_e_f32s(a, b, sum);
+    }
+    let mut sum = simd.reduce_sum_f32s(sum);
+    for (a, b) in a_rest.iter().zip(b_rest) {
+        sum += a * b;
+    }
+    sum
+}
+
+#[inline(always)]
+pub fn sum<S: Simd>(simd: S, values: &[f32]) -> f32 {
+    let (vectors, rest) = S::as_simd_f32s(values);
+    let mut total = simd.splat_f32s(0.0);
+    for &vector in vectors {
+        total = simd.add_f32s(total, vector);
+    }
+    simd.reduce_sum_f32s(total) + rest.iter().sum::<f32>()
+}
+
+/// sum += scale · x
+#[inline(always)]
+pub fn add_scaled<S: Simd>(simd: S, sum: &mut [f32], scale: f32, x: &[f32]) {
+    let ((sum, sum_rest), (x, x_rest)) = (S::as_mut_simd_f32s(sum), S::as_simd_f32s(x));
+    let scales = simd.splat_f32s(scale);
+    for (sum, &x) in sum.iter_mut().zip(x) {
+        *sum = simd.mul_add_e_f32s(scales, x, *sum);
+    }
+    for (sum, x) in sum_rest.iter_mut().zip(x_rest) {
+        *sum += scale * x;
+    }
+}
+
+/// The rows of `values` that begin at `starts`.
+#[derive(Clone, Copy)]
+pub struct Gathered<'a> {
+    pub values: &'a [f32],
+    pub starts: &'a [usize],
+}
+
+/// Each row's dot product with `x`. Four rows go at once, so that no sum waits for the one before it.
+#[inline(always)]
+pub fn dots<S: Simd>(simd: S, x: &[f32], rows: Gathered<'_>, products: &mut Vec<f32>) {
+    products.clear();
+    let (vectors, rest) = S::as_simd_f32s(x);
+    let (fours, others) = if rest.is_empty() { rows.starts.as_chunks::<4>() } else { (&[][..], rows.starts) };
+    for starts in fours {
+        let mut four = [vectors; 4];
+        for (row, &start) in four.iter_mut().zip(starts) {
+            *row = &S::as_simd_f32s(&rows.values[start..][..x.len()]).0[..vectors.len()];
+        }
+        let mut sums = [simd.splat_f32s(0.0); 4];
+        for (index, &x) in vectors.iter().enumerate() {
+            for (sum, row) in sums.iter_mut().zip(four) {
+                *sum = simd.mul_add_e_f32s(x, row[index], *sum);
+            }
+        }
+        for sum in sums {
+            products.push(simd.reduce_sum_f32s(sum));
+        }
+    }
+    for &start in others {
+        products.push(dot(simd, x, &rows.values[start..][..x.len()]));
+    }
+}
+
+/// sum += Σ weight · row, with as much of the sum as fits held in registers.
+#[inline(always)]
+pub fn add_weighted<S: Simd>(simd: S, sum: &mut [f32], weights: &[f32], rows: Gathered<'_>) {
+    const HELD: usize = 8;
+    let span = HELD * S::F32_LANES;
+    for (part, sum) in sum.chunks_mut(span).enumerate() {
+        let (values, width) = (&rows.values[part * span..], sum.len());
+        let Ok(target) = <&mut [S::f32s; HELD]>::try_from(S::as_mut_simd_f32s(sum).0) else {
+            for (&start, &weight) in rows.starts.iter().zip(weights) {
+                add_scaled(simd, sum, weight, &values[start..][..width]);
+            }
+            continue;
+        };
+        let mut held = *target;
+        for (&start, &weight) in rows.starts.iter().zip(weights) {
+            let (weight, row) = (simd.splat_f32s(weight), S::as_simd_f32s(&values[start..start + span]).0);
+            for (held, &value) in held.iter_mut().zip(row) {
+                *held = simd.mul_add_e_f32s(weight, value, *held);
+            }
+        }
+        *target = held;
+    }
+}
+
+/// eˣ to a few units in the last place, saturating at e^±80. Unlike libm's, it vectorises.
+#[inline(always)]
+pub fn exp(x: f32) -> f32 {
+    // Adding 1.5 · 2²³ rounds to an integer, which lands in the low bits.
+    const ROUNDER: f32 = 12_582_912.0;
+    // ln 2 in two parts, the first short enough for its multiples to be exact.
+    const LN_2_HIGH: f32 = 355.0 / 512.0;
+    const LN_2_LOW: f32 = (std::f64::consts::LN_2 - LN_2_HIGH as f64) as f32;
+    let x = x.clamp(-80.0, 80.0);
+    let shifted = x * std::f32::consts::LOG2_E + ROUNDER;
+    let power = shifted - ROUNDER;
+    let rest = x - power * LN_2_HIGH - power * LN_2_LOW;
+    let mut series = 1.0 / 5040.0;
+    for coefficient in [1.0 / 720.0, 1.0 / 120.0, 1.0 / 24.0, 1.0 / 6.0, 0.5, 1.0, 1.0] {
+        series = series * rest + coefficient;
+    }
+    series * f32::from_bits(shifted.to_bits().wrapping_add(127) << 23)
+}

@@ -1,0 +1,90 @@
+//! The trainable weights on the host: one flat vector, and the names and shapes of its parts.
+
+use std::ops::Range;
+
+use rand::{RngExt, SeedableRng, rngs::ChaCha8Rng};
+
+use crate::{Config, block::Projection};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Role {
+    LoraA,
+    LoraB,
+    Head,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Part {
+    /// Its key in the safetensors file.
+    pub name: String,
+    pub role: Role,
+    pub shape: Vec<usize>,
+    pub range: Range<usize>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct AdapterShape {
+    pub(crate) layers: usize,
+    pub(crate) rank: usize,
+    pub(crate) alpha: f32,
+    pub(crate) parts: Vec<Part>,
+}
+
+impl AdapterShape {
+    pub fn new(config: &Config, rank: usize, alpha: f32) -> Self {
+        let mut parts: Vec<Part> = Vec::new();
+        let mut add = |name: String, role: Role, shape: Vec<usize>| {
+            let start = parts.last().map_or(0, |part| part.range.end);
+            parts.push(Part { name, role, range: start..start + shape.iter().product::<usize>(), shape });
+        };
+        for layer in 0..config.layers {
+            for projection in Projection::ALL {
+                let ([outputs, inputs], path) = (projection.shape(config), projection.path(layer));
+                add(format!("base_model.model.{path}.lora_A.weight"), Role::LoraA, vec![rank, inputs]);
+                add(format!("base_model.model.{path}.lora_B.weight"), Role::LoraB, vec![outputs, rank]);
+            }
+        }
+        for head in ["rag", "param"] {
+            add(format!("{head}.weight"), Role::Head, vec![4, config.hidden]);
+            add(format!("{head}.bias"), Role::Head, vec![4]);
+        }
+        Self { layers: config.layers, rank, alpha, parts }
+    }
+
+    pub fn parameters(&self) -> usize {
+        self.parts.last().map_or(0, |part| part.range.end)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct AdapterWeights {
+    shape: AdapterShape,
+    values: Vec<f32>,
+}
+
+impl AdapterWeights {
+    /// `None` unless there is one value for each parameter.
+    pub fn new(shape: AdapterShape, values: Vec<f32>) -> Option<Self> {
+        (values.len() == shape.parameters()).then_some(Self { shape, values })
+    }
+
+    /// A is uniform in ±1/√inputs, as in PEFT. The rest is zero, so the model starts as its backbone.
+    pub fn untrained(shape: AdapterShape, seed: u64) -> Self {
+        let mut rng = ChaCha8Rng::seed_from_u64(seed);
+        let mut values = vec![0.0; shape.parameters()];
+        for part in shape.parts.iter().filter(|part| part.role == Role::LoraA) {
+            let bound = (part.shape[1] as f32).sqrt().recip();
+            values[part.range.clone()].fill_with(|| rng.random_range(-bound..bound));
+        }
+        Self { shape, values }
+    }
+
+    pub fn shape(&self) -> &AdapterShape {
+        &self.shape
+    }
+
+    /// Each block's A and B for each linear layer, then each head's weight and bias.
+    pub fn values(&self) -> &[f32] {
+        &self.values
+    }
+}

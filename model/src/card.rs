@@ -1,0 +1,62 @@
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, Template};
+
+/// An adapter's `era.json`: what is needed, beside its weights, to run it as it was trained.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct AdapterCard {
+    pub format_version: u64,
+    pub base: BaseModel,
+    pub template: Template,
+    pub quantisation: Quantisation,
+    /// The γ of w_ds.
+    pub gamma: f64,
+    /// A hash of the pairs, the base and the settings that made the adapter.
+    pub training_fingerprint: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct BaseModel {
+    /// A hub id or a folder.
+    pub model: String,
+    /// The hub's commit. A folder has none.
+    pub revision: Option<String>,
+    /// A hash that tells this checkpoint from others, wherever it is kept.
+    pub fingerprint: String,
+}
+
+/// How the base's weights were held in training.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Quantisation {
+    /// As the checkpoint has them.
+    None,
+}
+
+impl AdapterCard {
+    pub const FILE: &str = "era.json";
+    const FORMAT_VERSION: u64 = 1;
+
+    pub fn new(base: BaseModel, template: Template, gamma: f64, training_fingerprint: String) -> Self {
+        let quantisation = Quantisation::None;
+        Self {
+            format_version: Self::FORMAT_VERSION,
+            base,
+            template,
+            quantisation,
+            gamma,
+            training_fingerprint,
+        }
+    }
+
+    pub fn parse(json: &[u8]) -> Result<Self, Error> {
+        let damaged = |error| Error::damaged(Self::FILE, error);
+        let value: serde_json::Value = serde_json::from_slice(json).map_err(damaged)?;
+        match value["format_version"].as_u64() {
+            Some(version) if version > Self::FORMAT_VERSION => Err(Error::NewerFormat(version)),
+            _ => serde_json::from_value(value).map_err(damaged),
+        }
+    }
+}

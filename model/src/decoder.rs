@@ -1,0 +1,198 @@
+//! The decoder: embedding, blocks, final norm and output layer, over a forest of tokens.
+
+use std::ops::Range;
+
+use burn::tensor::{Int, Tensor, TensorData, backend::Backend};
+use kernels::{Dropout, Kernels, Mask, Rotation, Rows};
+
+use crate::{
+    Adapter, Config, Error, Forest, Head,
+    block::{Activations, Block, BlockPass},
+    cache::BlockCache,
+};
+
+/// Tokens in one pass of inference. It bounds the activations, and a GPU's attention scores.
+const TOKENS_PER_PASS: usize = 480;
+
+pub struct Decoder<B: Kernels> {
+    pub(crate) config: Config,
+    pub(crate) device: B::Device,
+    /// `model.embed_tokens`, `[vocabulary, hidden]`
+    pub(crate) embedding: B::Matrix,
+    /// `model.layers`
+    pub(crate) blocks: Vec<Block<B>>,
+    /// `model.norm`, `[hidden]`
+    pub(crate) norm: Tensor<B, 1>,
+    /// `lm_head`, `[vocabulary, hidden]`. A tied model's is its embedding.
+    pub(crate) output: B::Matrix,
+}
+
+/// The keys and values of a forest's first slots.
+pub(crate) struct Cache<B: Backend> {
+    blocks: Vec<BlockCache<B>>,
+    slots: usize,
+}
+
+/// Dropout on LoRA's inputs. A token's mask is a hash of the seed, its path and the layer.
+#[derive(Clone, Copy, Debug)]
+pub struct DropoutPlan {
+    pub rate: f32,
+    pub seed: u32,
+}
+
+/// What the blocks need to know about a run of slots.
+struct Tokens<B: Backend> {
+    ids: Vec<u32>,
+    paths: Vec<u32>,
+    rotation: Rotation<B>,
+    mask: Mask<B>,
+    dropout: Option<DropoutPlan>,
+}
+
+/// A forward pass that can be run backward.
+pub struct Trace<B: Kernels> {
+    tokens: Tokens<B>,
+    blocks: Vec<Activations<B>>,
+    unnormed: Rows<B>,
+}
+
+/// Reads a tensor back without blocking, which wasm cannot do, and refuses NaN and infinity.
+pub async fn read_values<B: Backend, const D: usize>(tensor: Tensor<B, D>) -> Result<Vec<f32>, Error> {
+    let data = tensor.into_data_async().await.map_err(|error| Error::Device(error.to_string()))?;
+    let values: Vec<f32> = data.into_vec().map_err(|error| Error::Device(format!("{error:?}")))?;
+    if values.iter().fold(true, |finite, value| finite & value.is_finite()) {
+        Ok(values)
+    } else {
+        Err(Error::NotFinite)
+    }
+}
+
+impl<B: Kernels> Decoder<B> {
+    pub fn config(&self) -> &Config {
+        &self.config
+    }
+
+    pub fn device(&self) -> &B::Device {
+        &self.device
+    }
+
+    /// The final state of each slot of a forest that is not empty, `[slots, hidden]`.
+    pub fn states(&self, forest: &Forest, adapter: Option<&Adapter<B>>) -> Rows<B> {
+        self.advance(forest, &mut self.cache(forest), adapter)
+    }
+
+    /// `[rows, hidden]` to `[rows, vocabulary]`.
+    pub fn logits(&self, states: Rows<B>) -> Rows<B> {
+        B::project(states, &self.output)
+    }
+
+    pub fn logits_backward(&self, grad: Rows<B>) -> Rows<B> {
+        B::project_backward(None, grad, &self.output)
+    }
+
+    /// Row numbers on the decoder's device.
+    pub fn indices(&self, rows: impl IntoIterator<Item = usize>) -> Tensor<B, 1, Int> {
+        let rows: Vec<i32> = rows.into_iter().map(|row| row as i32).collect();
+        Tensor::from_ints(&rows[..], &self.device)
+    }
+
+    pub(crate) fn cache(&self, forest: &Forest) -> Cache<B> {
+        Cache { blocks: self.blocks.iter().map(|_| BlockCache::new(forest.len())).collect(), slots: 0 }
+    }
+
+    /// The final states of the slots that `cache` does not hold yet. There must be some.
+    pub(crate) fn advance(
+        &self,
+        forest: &Forest,
+        cache: &mut Cache<B>,
+        adapter: Option<&Adapter<B>>,
+    ) -> Rows<B> {
+        let pending = forest.len() - cache.slots;
+        let pass_tokens = pending.div_ceil(pending.div_ceil(TOKENS_PER_PASS));
+        let mut states = Vec::new();
+        while cache.slots < forest.len() {
+            let slots = cache.slots..forest.len().min(cache.slots + pass_tokens);
+            let tokens = self.tokens(forest, slots.clone(), None);
+            let mut x = B::embed(&self.embedding, &tokens.ids);
+            for (layer, block_cache) in cache.blocks.iter_mut().enumerate() {
+                x = self.pass(layer, &tokens, adapter).forward(x, Some((block_cache, slots.start))).0;
+            }
+            states.push(B::rms_norm(x, self.norm.clone(), self.config.epsilon));
+            cache.slots = slots.end;
+        }
+        Tensor::cat(states, 0)
+    }
+
+    /// As [`Self::states`], keeping what [`Self::backward`] needs.
+    pub fn trace(&self, forest: &Forest, adapter: &Adapter<B>, dropout: DropoutPlan) -> (Rows<B>, Trace<B>) {
+        let tokens = self.tokens(forest, 0..forest.len(), Some(dropout).filter(|plan| plan.rate > 0.0));
+        let (mut x, mut blocks) = (B::embed(&self.embedding, &tokens.ids), Vec::new());
+        for layer in 0..self.blocks.len() {
+            let (output, saved) = self.pass(layer, &tokens, Some(adapter)).forward(x, None);
+            blocks.push(saved);
+            x = output;
+        }
+        (
+            B::rms_norm(x.clone(), self.norm.clone(), self.config.epsilon),
+            Trace { tokens, blocks, unnormed: x },
+        )
+    }
+
+    /// The whole adapter's gradient, from those of the final states and of the `rag` and `param` heads.
+    pub fn backward(
+        &self,
+        trace: Trace<B>,
+        adapter: &Adapter<B>,
+        states: Rows<B>,
+        heads: [Head<B>; 2],
+    ) -> Adapter<B> {
+        let mut grad = B::rms_norm_backward(states, trace.unnormed, self.norm.clone(), self.config.epsilon);
+        let mut blocks = Vec::new();
+        for (layer, saved) in trace.blocks.into_iter().enumerate().rev() {
+            let (input, loras) = self.pass(layer, &trace.tokens, Some(adapter)).backward(grad, saved);
+            blocks.push(loras);
+            grad = input;
+        }
+        blocks.reverse();
+        let [rag, param] = heads;
+        Adapter { blocks, rag, param }
+    }
+
+    fn tokens(&self, forest: &Forest, slots: Range<usize>, dropout: Option<DropoutPlan>) -> Tokens<B> {
+        let (nodes, frequencies) = (&forest.nodes()[slots.clone()], &self.config.rope_frequencies);
+        let table = |wave: fn(f32) -> f32| {
+            let row =
+                |position: usize| frequencies.iter().map(move |frequency| wave(position as f32 * frequency));
+            let values: Vec<f32> = nodes.iter().flat_map(|node| row(node.position)).collect();
+            Tensor::from_data(TensorData::new(values, [nodes.len(), frequencies.len()]), &self.device)
+        };
+        Tokens {
+            ids: nodes.iter().map(|node| node.token).collect(),
+            paths: nodes.iter().map(|node| node.path).collect(),
+            rotation: Rotation { cos: table(f32::cos), sin: table(f32::sin) },
+            mask: Mask::new(slots.map(|slot| forest.visible(slot)).collect()),
+            dropout,
+        }
+    }
+
+    fn pass<'a>(
+        &'a self,
+        layer: usize,
+        tokens: &'a Tokens<B>,
+        adapter: Option<&'a Adapter<B>>,
+    ) -> BlockPass<'a, B> {
+        let salted = |DropoutPlan { rate, seed }| Dropout {
+            rate,
+            keys: &tokens.paths,
+            salt: kernels::mix(seed, layer as u32),
+        };
+        BlockPass {
+            block: &self.blocks[layer],
+            config: &self.config,
+            rotation: &tokens.rotation,
+            mask: &tokens.mask,
+            loras: adapter.map(|adapter| &adapter.blocks[layer][..]),
+            dropout: tokens.dropout.map(salted),
+        }
+    }
+}

@@ -1,0 +1,25 @@
+/// Each message names the cause, and the remedy where this crate can know it.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    #[error(
+        "{0} is not supported. ERA runs Llama (SmolLM2, Llama 3 and 3.1) and Qwen3 models: choose one of those"
+    )]
+    Unsupported(String),
+    #[error("{file} is damaged or belongs to another model: {cause}. Download or copy it again")]
+    Damaged { file: String, cause: String },
+    #[error("the adapter has format version {0}, which is newer than this ERA reads. Update ERA")]
+    NewerFormat(u64),
+    #[error("the question takes {tokens} tokens and a prompt may take {limit}. Shorten the question")]
+    QuestionTooLong { tokens: usize, limit: usize },
+    #[error("the model gave a value that is not finite. Its weights may be damaged: download them again")]
+    NotFinite,
+    #[error("the device failed: {0}. Try the CPU")]
+    Device(String),
+}
+
+impl Error {
+    pub(crate) fn damaged(file: &str, cause: impl ToString) -> Self {
+        Self::Damaged { file: file.to_owned(), cause: cause.to_string() }
+    }
+}

@@ -1,0 +1,175 @@
+//! Batched decoding with a key-value cache. Samples that agree so far are computed once.
+
+use burn::tensor::Tensor;
+use kernels::{Kernels, Rows};
+use rand::{RngExt, SeedableRng, rngs::ChaCha8Rng};
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Adapter, Decoder, Error, Forest, Prompter, Sampling, read_values,
+    sampling::{draw, log_sum_exp},
+};
+
+/// Prompt tokens in one batch, after sharing. It bounds the cache.
+const BATCH_TOKENS: usize = 4096;
+/// Prompts in one batch. It bounds the logits.
+const BATCH_PROMPTS: usize = 128;
+
+#[derive(Clone, Debug)]
+pub struct Request {
+    pub prompt: Vec<u32>,
+    /// With 0, only the prompt's final state is computed.
+    pub samples: usize,
+    /// A request's samples depend on this, and not on the other requests.
+    pub seed: u64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Completion {
+    /// The first line, trimmed.
+    pub text: String,
+    /// Summed over `tokens`, before any sampling filter.
+    pub log_probability: f64,
+    /// The one that ended the answer included.
+    pub tokens: usize,
+}
+
+pub struct Generation<B: Kernels> {
+    /// The samples of each request.
+    pub completions: Vec<Vec<Completion>>,
+    /// The final state at each prompt's last token, `[requests, hidden]`.
+    pub states: Rows<B>,
+}
+
+/// Samples of one request that have drawn the same tokens so far.
+struct Branch {
+    request: usize,
+    slot: usize,
+    tokens: Vec<u32>,
+    log_probability: f64,
+    samples: Vec<usize>,
+}
+
+/// There must be at least one request.
+pub async fn generate<B: Kernels>(
+    decoder: &Decoder<B>,
+    adapter: Option<&Adapter<B>>,
+    prompter: &Prompter,
+    mut requests: &[Request],
+    sampling: &Sampling,
+) -> Result<Generation<B>, Error> {
+    let (mut completions, mut states) = (Vec::new(), Vec::new());
+    while !requests.is_empty() {
+        let (mut forest, mut ends) = (Forest::default(), Vec::new());
+        while ends.len() < requests.len().min(BATCH_PROMPTS) && forest.len() < BATCH_TOKENS {
+            ends.push(forest.add_prompt(&requests[ends.len()].prompt));
+        }
+        let (taken, rest) = requests.split_at(ends.len());
+        let mut batch = Batch::new(forest, &ends, taken, prompter, sampling);
+
+        let mut cache = decoder.cache(&batch.forest);
+        let mut first_slot = 0;
+        let mut fresh = decoder.advance(&batch.forest, &mut cache, adapter);
+        states.push(fresh.clone().select(0, decoder.indices(ends)));
+        while !batch.branches.is_empty() {
+            let rows = decoder.indices(batch.branches.iter().map(|branch| branch.slot - first_slot));
+            let logits = read_values(decoder.logits(fresh.clone().select(0, rows))).await?;
+            first_slot = batch.forest.len();
+            batch.step(logits.chunks(decoder.config().vocabulary));
+            if !batch.branches.is_empty() {
+                fresh = decoder.advance(&batch.forest, &mut cache, adapter);
+            }
+        }
+        completions.extend(batch.completions);
+        requests = rest;
+    }
+    Ok(Generation { completions, states: Tensor::cat(states, 0) })
+}
+
+/// The host's side of decoding.
+struct Batch<'a> {
+    forest: Forest,
+    branches: Vec<Branch>,
+    completions: Vec<Vec<Completion>>,
+    generators: Vec<ChaCha8Rng>,
+    requests: &'a [Request],
+    prompter: &'a Prompter,
+    sampling: &'a Sampling,
+}
+
+impl<'a> Batch<'a> {
+    fn new(
+        forest: Forest,
+        ends: &[usize],
+        requests: &'a [Request],
+        prompter: &'a Prompter,
+        sampling: &'a Sampling,
+    ) -> Self {
+        let start = |(request, &slot): (usize, &usize)| {
+            let samples = (0..requests[request].samples).collect();
+            Branch { request, slot, tokens: Vec::new(), log_probability: 0.0, samples }
+        };
+        Self {
+            forest,
+            branches: ends
+                .iter()
+                .enumerate()
+                .map(start)
+                .filter(|branch| !branch.samples.is_empty())
+                .collect(),
+            completions: requests
+                .iter()
+                .map(|request| vec![Completion::default(); request.samples])
+                .collect(),
+            generators: requests.iter().map(|request| ChaCha8Rng::seed_from_u64(request.seed)).collect(),
+            requests,
+            prompter,
+            sampling,
+        }
+    }
+
+    /// Draws a token for every sample, given each branch's logits.
+    fn step<'l>(&mut self, logits: impl Iterator<Item = &'l [f32]>) {
+        for (branch, logits) in std::mem::take(&mut self.branches).into_iter().zip(logits) {
+            let seen = self.requests[branch.request].prompt.iter().chain(&branch.tokens).copied();
+            let candidates = self.sampling.candidates(logits, seen);
+            let generator = &mut self.generators[branch.request];
+            let mut drawn: Vec<(u32, usize)> = branch
+                .samples
+                .iter()
+                .map(|&sample| (draw(&candidates, generator.random()), sample))
+                .collect();
+            drawn.sort_unstable();
+            let normaliser = log_sum_exp(logits);
+            for agreeing in drawn.chunk_by(|a, b| a.0 == b.0) {
+                let token = agreeing[0].0;
+                self.grow(
+                    token,
+                    Branch {
+                        tokens: [&branch.tokens[..], &[token]].concat(),
+                        log_probability: branch.log_probability + f64::from(logits[token as usize])
+                            - normaliser,
+                        samples: agreeing.iter().map(|&(_, sample)| sample).collect(),
+                        ..branch
+                    },
+                );
+            }
+        }
+    }
+
+    /// Finishes a branch that has just drawn `token`, or gives the token a slot.
+    fn grow(&mut self, token: u32, mut branch: Branch) {
+        if let Some(text) = self.prompter.finished_answer(&branch.tokens) {
+            let completion =
+                Completion { text, log_probability: branch.log_probability, tokens: branch.tokens.len() };
+            branch
+                .samples
+                .iter()
+                .for_each(|&sample| self.completions[branch.request][sample] = completion.clone());
+        } else {
+            branch.slot = self.forest.push(Some(branch.slot), token);
+            self.branches.push(branch);
+        }
+    }
+}

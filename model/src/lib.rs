@@ -1,0 +1,33 @@
+//! The Llama and Qwen3 decoder with LoRA and ERA's two heads: from a question and passages to an
+//! Assessment. It touches no file and no network, and runs natively and in wasm.
+
+mod adapter;
+mod assess;
+mod block;
+mod cache;
+mod card;
+mod checkpoint;
+mod config;
+mod decoder;
+mod error;
+mod forest;
+mod generate;
+mod lora;
+pub mod peft;
+mod prompt;
+mod sampling;
+mod template;
+
+pub use adapter::{AdapterShape, AdapterWeights};
+pub use assess::{AssessmentInput, assess};
+pub use card::{AdapterCard, BaseModel, Quantisation};
+pub use checkpoint::Checkpoint;
+pub use config::Config;
+pub use decoder::{Decoder, DropoutPlan, Trace, read_values};
+pub use error::Error;
+pub use forest::Forest;
+pub use generate::{Completion, Generation, Request, generate};
+pub use lora::{Adapter, Head};
+pub use prompt::{Demonstration, Prompter, Shown};
+pub use sampling::Sampling;
+pub use template::{PromptLimits, Template, TemplateKind};

@@ -1,0 +1,216 @@
+//! Text to tokens and back: the one prompt builder of labelling, training, evaluation and the page.
+
+use serde::{Deserialize, Serialize};
+use shared::{Passage, Query};
+use tokenizers::{Encoding, Tokenizer};
+
+use crate::{Config, Error, Template, TemplateKind};
+
+const FILE: &str = "tokenizer.json";
+
+/// A question and its passages as the model sees them: one line each, trimmed to fit.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Shown {
+    pub question: String,
+    pub passages: Vec<String>,
+    #[serde(skip)]
+    pub trimmed_tokens: usize,
+}
+
+impl Shown {
+    pub fn closed_book(&self) -> Self {
+        Self { question: self.question.clone(), passages: Vec::new(), trimmed_tokens: 0 }
+    }
+}
+
+/// A worked example in a few-shot prompt.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Demonstration {
+    #[serde(flatten)]
+    pub shown: Shown,
+    pub answer: String,
+}
+
+pub struct Prompter {
+    /// Reads special tokens' names as ordinary text, so that a user's text cannot end a turn.
+    tokenizer: Tokenizer,
+    template: Template,
+    special_tokens: Vec<(String, u32)>,
+    /// The tokenizer's BOS, unless the template writes its own.
+    start: Vec<u32>,
+    end_tokens: Vec<u32>,
+    /// The most tokens in a prompt without demonstrations.
+    budget: usize,
+}
+
+/// Collects text up to each special token, so the ids are those of the whole string.
+struct Builder<'a> {
+    prompter: &'a Prompter,
+    ids: Vec<u32>,
+    pending: String,
+}
+
+impl Builder<'_> {
+    fn text(&mut self, text: &str) -> &mut Self {
+        self.pending.push_str(text);
+        self
+    }
+
+    /// A part of the template, in which special tokens count.
+    fn frame(&mut self, mut frame: &str) -> Result<&mut Self, Error> {
+        let specials = &self.prompter.special_tokens;
+        let first_special = |text: &str| {
+            let found = specials.iter().filter_map(|(name, id)| Some((text.find(name)?, name.len(), *id)));
+            found.min_by_key(|&(at, length, _)| (at, std::cmp::Reverse(length)))
+        };
+        while let Some((at, length, id)) = first_special(frame) {
+            self.text(&frame[..at]).flush()?;
+            self.ids.push(id);
+            frame = &frame[at + length..];
+        }
+        Ok(self.text(frame))
+    }
+
+    fn turn(&mut self, shown: &Shown) -> Result<&mut Self, Error> {
+        let template = &self.prompter.template;
+        for passage in &shown.passages {
+            self.frame(&template.passage_prefix)?.text(passage).frame(&template.passage_suffix)?;
+        }
+        self.frame(&template.question_prefix)?.text(&shown.question).frame(&template.answer_cue)
+    }
+
+    fn flush(&mut self) -> Result<&[u32], Error> {
+        self.ids.extend(self.prompter.encode(&std::mem::take(&mut self.pending))?.get_ids());
+        Ok(&self.ids)
+    }
+}
+
+fn one_line(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+fn passage_line(passage: &Passage) -> Option<String> {
+    let parts = [one_line(&passage.title), one_line(&passage.text)];
+    let parts: Vec<String> = parts.into_iter().filter(|part| !part.is_empty()).collect();
+    (!parts.is_empty()).then(|| parts.join(": "))
+}
+
+impl Prompter {
+    pub fn new(tokenizer_json: &[u8], config: &Config, template: Template) -> Result<Self, Error> {
+        let damaged = |error| Error::damaged(FILE, error);
+        let mut tokenizer = Tokenizer::from_bytes(tokenizer_json).map_err(damaged)?;
+        tokenizer.with_padding(None).with_truncation(None).map_err(damaged)?;
+        tokenizer.set_encode_special_tokens(true);
+        if let Some(id) =
+            tokenizer.get_vocab(true).into_values().max().filter(|&id| id as usize >= config.vocabulary)
+        {
+            return Err(Error::damaged(
+                FILE,
+                format!("it has token {id}, and the model only {}", config.vocabulary),
+            ));
+        }
+        let added = tokenizer.get_added_tokens_decoder().into_iter();
+        let special = added.filter(|(_, token)| token.special && !token.content.is_empty());
+        let special_tokens: Vec<(String, u32)> = special.map(|(id, token)| (token.content, id)).collect();
+        let probe = tokenizer.encode("a", template.kind != TemplateKind::Chat).map_err(damaged)?;
+        let leading = probe.get_special_tokens_mask().iter().take_while(|&&added| added == 1).count();
+        let limits = template.limits;
+        Ok(Self {
+            start: probe.get_ids()[..leading].to_vec(),
+            end_tokens: special_tokens
+                .iter()
+                .map(|&(_, id)| id)
+                .chain(config.end_tokens.iter().copied())
+                .collect(),
+            budget: limits.max_tokens.min(config.window).saturating_sub(limits.max_answer_tokens),
+            tokenizer,
+            template,
+            special_tokens,
+        })
+    }
+
+    pub fn template(&self) -> &Template {
+        &self.template
+    }
+
+    /// Trims the passages from the end until the prompt fits. The question is never trimmed.
+    pub fn fit(&self, query: &Query) -> Result<Shown, Error> {
+        let passages = query.passages.iter().filter_map(passage_line).collect();
+        let mut shown = Shown { question: one_line(&query.question), passages, trimmed_tokens: 0 };
+        // Passages that begin past the budget go first, so that a long list is encoded only once.
+        let lengths = shown.passages.iter().map(|passage| Ok(self.encode(passage)?.len()));
+        let lengths = lengths.collect::<Result<Vec<usize>, Error>>()?;
+        let starts = lengths.iter().scan(0, |end, length| Some(std::mem::replace(end, *end + length)));
+        let reached = starts.take_while(|&start| start < self.budget).count();
+        shown.passages.truncate(reached);
+        shown.trimmed_tokens = lengths[reached..].iter().sum();
+        loop {
+            let tokens = self.prompt(&[], &shown)?.len();
+            if tokens <= self.budget {
+                return Ok(shown);
+            }
+            let Some(mut last) = shown.passages.pop() else {
+                return Err(Error::QuestionTooLong { tokens, limit: self.budget });
+            };
+            let encoding = self.encode(&last)?;
+            let kept = encoding.len().saturating_sub(tokens - self.budget);
+            shown.trimmed_tokens += encoding.len() - kept;
+            let cut = encoding.get_offsets().get(kept).map_or(0, |&(start, _)| start);
+            last.truncate(last.floor_char_boundary(cut.min(last.len() - 1)));
+            if kept > 0 && !last.trim_end().is_empty() {
+                shown.passages.push(last.trim_end().to_owned());
+            }
+        }
+    }
+
+    /// It ends before the answer's leading space, so every answer follows the same ids.
+    pub fn prompt(&self, demonstrations: &[Demonstration], shown: &Shown) -> Result<Vec<u32>, Error> {
+        let template = &self.template;
+        let mut builder = self.builder(self.start.clone());
+        builder.frame(&template.opening)?;
+        for example in demonstrations {
+            builder
+                .turn(&example.shown)?
+                .text(&template.answer_prefix)
+                .text(&example.answer)
+                .frame(&template.turn_gap)?;
+        }
+        match builder.turn(shown)?.flush()? {
+            [] => Err(Error::damaged(FILE, "it gives no token for the prompt")),
+            ids => Ok(ids.to_vec()),
+        }
+    }
+
+    /// An answer's tokens, ending with the stop token.
+    pub fn answer(&self, text: &str) -> Result<Vec<u32>, Error> {
+        let spaced = format!("{}{}", self.template.answer_prefix, one_line(text));
+        let mut ids = self.encode(spaced.trim_end())?.get_ids().to_vec();
+        let mut ending = self.builder(Vec::new());
+        let ending = ending.frame(&self.template.stop)?.flush()?;
+        let stop = ending
+            .iter()
+            .find(|id| self.end_tokens.contains(id))
+            .or(ending.first())
+            .or(self.end_tokens.first());
+        ids.push(*stop.ok_or_else(|| Error::damaged(FILE, "it has no token that ends an answer"))?);
+        Ok(ids)
+    }
+
+    /// The answer, once `tokens` reach a line break, an end token or the length limit. Line breaks
+    /// are sought in the text, since many tokens hold one.
+    pub(crate) fn finished_answer(&self, tokens: &[u32]) -> Option<String> {
+        let ended = tokens.last().is_some_and(|token| self.end_tokens.contains(token));
+        let text =
+            self.tokenizer.decode(&tokens[..tokens.len() - usize::from(ended)], true).unwrap_or_default();
+        let finished = ended || text.contains('\n') || tokens.len() >= self.template.limits.max_answer_tokens;
+        finished.then(|| text.lines().next().unwrap_or_default().trim().to_owned())
+    }
+
+    fn builder(&self, ids: Vec<u32>) -> Builder<'_> {
+        Builder { prompter: self, ids, pending: String::new() }
+    }
+
+    fn encode(&self, text: &str) -> Result<Encoding, Error> {
+        self.tokenizer.encode(text, false).map_err(|error| Error::damaged(FILE, error))
+    }
+}
