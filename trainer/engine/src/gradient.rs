@@ -1,0 +1,137 @@
+//! The shared-prompt pass: one forest of `[prompt][chosen][rejected][closed-book prompt]` for each
+//! pair gives both log-probabilities and both heads, and runs backward once.
+
+use std::ops::Range;
+
+use burn::tensor::{IndexingUpdateOp::Add, Int, Tensor, activation::log_softmax};
+use kernels::{Kernels, Rows};
+use model::{Adapter, Decoder, DropoutPlan, Error, Forest, read_values};
+use pollster::block_on;
+use shared::objective::{LogProbs, Outputs};
+
+use crate::Pair;
+
+/// Pairs packed into a forest, and the slots at which each is read.
+#[derive(Default)]
+pub struct Packed {
+    forest: Forest,
+    prompt_ends: Vec<usize>,
+    closed_book_ends: Vec<usize>,
+    /// Every answer token, with the slot that predicts it.
+    answer_tokens: Vec<(usize, u32)>,
+    /// Each pair's chosen and rejected answer, within `answer_tokens`.
+    answers: Vec<[Range<usize>; 2]>,
+}
+
+impl Packed {
+    /// Without `heads`, the closed-book prompts are left out.
+    pub fn new<'a>(pairs: impl IntoIterator<Item = &'a Pair>, heads: bool) -> Self {
+        let mut packed = Self::default();
+        for pair in pairs {
+            let end = packed.forest.add_prompt(&pair.prompt);
+            packed.prompt_ends.push(end);
+            let answers = [&pair.chosen, &pair.rejected].map(|answer| packed.add_answer(end, answer));
+            packed.answers.push(answers);
+            if heads {
+                packed.closed_book_ends.push(packed.forest.add_prompt(&pair.closed_book_prompt));
+            }
+        }
+        packed
+    }
+
+    fn add_answer(&mut self, prompt_end: usize, answer: &[u32]) -> Range<usize> {
+        // Nothing is predicted from the stop token, so it needs no slot.
+        let slots = self.forest.extend(Some(prompt_end), &answer[..answer.len().saturating_sub(1)]);
+        let start = self.answer_tokens.len();
+        self.answer_tokens.extend([prompt_end].into_iter().chain(slots).zip(answer.iter().copied()));
+        start..self.answer_tokens.len()
+    }
+
+    pub fn tokens(&self) -> usize {
+        self.forest.len()
+    }
+}
+
+/// The next-token distribution at the answers' positions, the only ones where logits are computed.
+struct Readout<B: Kernels> {
+    slots: Tensor<B, 1, Int>,
+    targets: Tensor<B, 2, Int>,
+    log_softmax: Rows<B>,
+}
+
+impl<B: Kernels> Readout<B> {
+    fn new(decoder: &Decoder<B>, packed: &Packed, states: Rows<B>) -> Self {
+        let slots = decoder.indices(packed.answer_tokens.iter().map(|&(slot, _)| slot));
+        let targets =
+            decoder.indices(packed.answer_tokens.iter().map(|&(_, token)| token as usize)).unsqueeze_dim(1);
+        Self { log_softmax: log_softmax(decoder.logits(states.select(0, slots.clone())), 1), slots, targets }
+    }
+
+    fn log_probs(&self, packed: &Packed) -> Result<Vec<LogProbs>, Error> {
+        let by_token = block_on(read_values(self.log_softmax.clone().gather(1, self.targets.clone())))?;
+        let sum = |answer: &Range<usize>| by_token[answer.clone()].iter().copied().map(f64::from).sum();
+        Ok(packed
+            .answers
+            .iter()
+            .map(|[chosen, rejected]| LogProbs { chosen: sum(chosen), rejected: sum(rejected) })
+            .collect())
+    }
+
+    /// The gradient of the states at `self.slots`. A logit's is (one-hot − softmax) times its answer's.
+    fn backward(self, decoder: &Decoder<B>, packed: &Packed, gradients: &[Outputs]) -> Rows<B> {
+        let mut by_token = vec![0.0; packed.answer_tokens.len()];
+        for ([chosen, rejected], gradient) in packed.answers.iter().zip(gradients) {
+            by_token[chosen.clone()].fill(gradient.policy.chosen as f32);
+            by_token[rejected.clone()].fill(gradient.policy.rejected as f32);
+        }
+        let by_token: Rows<B> = Tensor::<B, 1>::from_floats(&by_token[..], decoder.device()).unsqueeze_dim(1);
+        decoder.logits_backward((self.log_softmax.exp() * by_token.clone().neg()).scatter(
+            1,
+            self.targets,
+            by_token,
+            Add,
+        ))
+    }
+}
+
+/// The answers' log-probabilities with the adapter off.
+pub fn reference_log_probs<B: Kernels>(
+    decoder: &Decoder<B>,
+    packed: &Packed,
+) -> Result<Vec<LogProbs>, Error> {
+    Readout::new(decoder, packed, decoder.states(&packed.forest, None)).log_probs(packed)
+}
+
+/// The gradient of the pairs' summed loss. `loss` maps a pair's number and outputs to their gradient.
+pub fn summed_gradient<B: Kernels>(
+    decoder: &Decoder<B>,
+    adapter: &Adapter<B>,
+    packed: &Packed,
+    dropout: DropoutPlan,
+    mut loss: impl FnMut(usize, &Outputs) -> Outputs,
+) -> Result<Adapter<B>, Error> {
+    let (states, trace) = decoder.trace(&packed.forest, adapter, dropout);
+    let readout = Readout::new(decoder, packed, states.clone());
+    let rag_slots = decoder.indices(packed.prompt_ends.iter().copied());
+    let param_slots = decoder.indices(packed.closed_book_ends.iter().copied());
+    let rag_states = states.clone().select(0, rag_slots.clone());
+    let param_states = states.clone().select(0, param_slots.clone());
+
+    let rag = block_on(adapter.rag.logits(rag_states.clone()))?;
+    let param = block_on(adapter.param.logits(param_states.clone()))?;
+    let gradients: Vec<Outputs> = (readout.log_probs(packed)?.into_iter().enumerate())
+        .map(|(pair, policy)| {
+            loss(pair, &Outputs { policy, rag_logits: rag[pair], param_logits: param[pair] })
+        })
+        .collect();
+
+    let (rag, param): (Vec<_>, Vec<_>) =
+        gradients.iter().map(|pair| (pair.rag_logits, pair.param_logits)).unzip();
+    let (rag_states, rag_head) = adapter.rag.backward(rag_states, &rag);
+    let (param_states, param_head) = adapter.param.backward(param_states, &param);
+    let states = (states.zeros_like())
+        .select_assign(0, readout.slots.clone(), readout.backward(decoder, packed, &gradients), Add)
+        .select_assign(0, rag_slots, rag_states, Add)
+        .select_assign(0, param_slots, param_states, Add);
+    Ok(decoder.backward(trace, adapter, states, [rag_head, param_head]))
+}

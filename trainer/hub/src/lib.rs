@@ -1,0 +1,196 @@
+//! Model files from the Hugging Face hub, kept in the cache that transformers uses too.
+//!
+//! The `hf-hub` crate is not used: before 1.0 it needs an ETag on ranged replies, which caching
+//! mirrors leave out, and from 1.0 it brings an async runtime and Xet into every build.
+
+use std::{
+    env,
+    fs::{self, File},
+    io,
+    path::{Path, PathBuf},
+    thread,
+    time::Duration,
+};
+
+use indicatif::{ProgressBar, ProgressStyle};
+
+const ATTEMPTS: u32 = 3;
+
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    #[error("the hub has no {0}, and no folder has that name. Check the model's name")]
+    Missing(String),
+    // Without a token, the hub answers for a missing model as it does for a private one.
+    #[error(
+        "the hub refused {what} (HTTP {status}): the model is gated, private or misspelt. Check its name; \
+         if it is gated, accept its licence on huggingface.co and set HF_TOKEN"
+    )]
+    Refused { what: String, status: u16 },
+    #[error(
+        "cannot download {what}: {cause}. Check the connection and the free space, and run again to resume"
+    )]
+    Interrupted { what: String, cause: String },
+}
+
+/// A model at one commit.
+pub struct Repository {
+    client: Client,
+    id: String,
+    commit: String,
+    snapshot: PathBuf,
+}
+
+struct Client {
+    agent: ureq::Agent,
+    endpoint: String,
+    token: Option<String>,
+}
+
+type Attempt<T> = Result<T, Box<ureq::Error>>;
+
+fn setting(name: &str) -> Option<String> {
+    env::var(name).ok().filter(|value| !value.trim().is_empty())
+}
+
+fn home() -> PathBuf {
+    setting("HF_HOME")
+        .map_or_else(|| env::home_dir().unwrap_or_default().join(".cache/huggingface"), PathBuf::from)
+}
+
+fn is_commit(revision: &str) -> bool {
+    revision.len() == 40 && revision.chars().all(|c| c.is_ascii_hexdigit())
+}
+
+/// Whether `name` has the form `owner/name` or `name`.
+pub fn is_id(name: &str) -> bool {
+    let valid = |part: &str| {
+        part.starts_with(|c: char| c.is_ascii_alphanumeric())
+            && part.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
+    };
+    name.split('/').count() <= 2 && name.split('/').all(valid)
+}
+
+fn local(error: io::Error) -> Box<ureq::Error> {
+    Box::new(error.into())
+}
+
+fn with_retries<T>(what: &str, attempt: impl Fn() -> Attempt<T>) -> Result<T, Error> {
+    let (what, mut tries) = (what.to_owned(), 0);
+    loop {
+        tries += 1;
+        match attempt().map_err(|error| *error) {
+            Ok(value) => return Ok(value),
+            Err(ureq::Error::Status(404, _)) => return Err(Error::Missing(what)),
+            Err(ureq::Error::Status(status @ (401 | 403), _)) => return Err(Error::Refused { what, status }),
+            Err(error) if tries == ATTEMPTS => {
+                return Err(Error::Interrupted { what, cause: error.to_string() });
+            }
+            Err(_) => thread::sleep(Duration::from_secs(tries.into())),
+        }
+    }
+}
+
+impl Client {
+    fn from_environment() -> Self {
+        let agent = ureq::builder()
+            .timeout_connect(Duration::from_secs(15))
+            .timeout_read(Duration::from_secs(120))
+            .redirect_auth_headers(ureq::RedirectAuthHeaders::SameHost)
+            .try_proxy_from_env(true);
+        let token = setting("HF_TOKEN").or_else(|| fs::read_to_string(home().join("token")).ok());
+        // ureq would quote a malformed header, token and all, in its error.
+        let token = token.map(|token| token.chars().filter(char::is_ascii_graphic).collect());
+        Self {
+            agent: agent.build(),
+            endpoint: setting("HF_ENDPOINT").unwrap_or("https://huggingface.co".into()),
+            token,
+        }
+    }
+
+    fn get(&self, path: &str) -> ureq::Request {
+        let request = self.agent.get(&format!("{}/{path}", self.endpoint.trim_end_matches('/')));
+        match &self.token {
+            Some(token) => request.set("Authorization", &format!("Bearer {token}")),
+            None => request,
+        }
+    }
+
+    fn latest_commit(&self, id: &str) -> Attempt<String> {
+        let info: serde_json::Value =
+            self.get(&format!("api/models/{id}/revision/main")).call()?.into_json().map_err(local)?;
+        let commit = info["sha"].as_str().filter(|sha| is_commit(sha));
+        commit.map(str::to_owned).ok_or_else(|| local(io::Error::other("the reply names no commit")))
+    }
+}
+
+impl Repository {
+    /// Without `commit`, it is the one that the cache has for `main`, or else the hub's latest.
+    pub fn open(id: &str, commit: Option<&str>) -> Result<Self, Error> {
+        let client = Client::from_environment();
+        let cache = setting("HF_HUB_CACHE").map_or_else(|| home().join("hub"), PathBuf::from);
+        let folder = cache.join(format!("models--{}", id.replace('/', "--")));
+        let main = folder.join("refs/main");
+        let known = commit.map(str::to_owned).or_else(|| fs::read_to_string(&main).ok());
+        let commit = match known.filter(|commit| is_commit(commit)) {
+            Some(commit) => commit,
+            None => with_retries(&format!("model {id}"), || {
+                let commit = client.latest_commit(id)?;
+                fs::create_dir_all(folder.join("refs"))
+                    .and_then(|()| fs::write(&main, &commit))
+                    .map_err(local)?;
+                Ok(commit)
+            })?,
+        };
+        Ok(Self { client, id: id.to_owned(), snapshot: folder.join("snapshots").join(&commit), commit })
+    }
+
+    pub fn commit(&self) -> &str {
+        &self.commit
+    }
+
+    /// Where the files that have been fetched are.
+    pub fn folder(&self) -> &Path {
+        &self.snapshot
+    }
+
+    /// The file's path. It is downloaded unless the cache has it.
+    pub fn fetch(&self, name: &str) -> Result<PathBuf, Error> {
+        let path = self.snapshot.join(name);
+        if !path.is_file() {
+            with_retries(&format!("{name} of {}", self.id), || self.download(name, &path))?;
+        }
+        Ok(path)
+    }
+
+    fn download(&self, name: &str, path: &Path) -> Attempt<()> {
+        // Outside the snapshot, which other tools take to be whole files only.
+        let partial = self.snapshot.with_file_name(format!("{}-{name}.partial", self.commit));
+        fs::create_dir_all(&self.snapshot).map_err(local)?;
+        let mut file = File::options().append(true).create(true).open(&partial).map_err(local)?;
+        if file.lock().is_ok() && path.is_file() {
+            return Ok(());
+        }
+        // Asking again for the last byte keeps the range valid when a kill came after the final write.
+        let kept = file.metadata().map_err(local)?.len().saturating_sub(1);
+        let mut request = self.client.get(&format!("{}/resolve/{}/{name}", self.id, self.commit));
+        if kept > 0 {
+            request = request.set("Range", &format!("bytes={kept}-"));
+        }
+        let response = request.set("Accept-Encoding", "identity").call().inspect_err(|_| {
+            if kept == 0 {
+                fs::remove_file(&partial).ok();
+            }
+        })?;
+        file.set_len(if response.status() == 206 { kept } else { 0 }).map_err(local)?;
+
+        let length: u64 = response.header("Content-Length").and_then(|text| text.parse().ok()).unwrap_or(0);
+        eprintln!("Downloading {name} of {} ({})", self.id, indicatif::DecimalBytes(length));
+        let style =
+            ProgressStyle::with_template("{bar:20} {decimal_bytes}, {decimal_bytes_per_sec}, {eta} left");
+        let bar = ProgressBar::new(length).with_style(style.expect("the template is valid"));
+        io::copy(&mut bar.wrap_read(response.into_reader()), &mut file).map_err(local)?;
+        bar.finish_and_clear();
+        file.sync_all().and_then(|()| fs::rename(&partial, path)).map_err(local)
+    }
+}

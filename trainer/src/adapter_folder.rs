@@ -1,0 +1,76 @@
+//! An adapter on disk: a PEFT folder plus `heads.safetensors` and `era.json`.
+
+use std::{fs, path::Path};
+
+use engine::Device;
+use model::{
+    AdapterCard, AdapterWeights,
+    peft::{CONFIG_FILE, Files, HEADS_FILE, LORA_FILE},
+};
+
+use crate::{
+    backbone::Backbone,
+    base::Base,
+    error::{Error, Result, refuse},
+    files, run_folder,
+};
+
+pub struct StoredAdapter {
+    pub card: AdapterCard,
+    pub files: Files,
+}
+
+impl StoredAdapter {
+    /// The one in `public/`, which travels in the binary.
+    pub fn shipped() -> Result<Self> {
+        Ok(Self {
+            card: AdapterCard::parse(include_bytes!("../../public/adapter/era.json"))?,
+            files: Files {
+                config: include_bytes!("../../public/adapter/adapter_config.json").to_vec(),
+                lora: include_bytes!("../../public/adapter/adapter_model.safetensors").to_vec(),
+                heads: include_bytes!("../../public/adapter/heads.safetensors").to_vec(),
+            },
+        })
+    }
+
+    /// `path` is an adapter's folder, or a run folder that has one.
+    pub fn read(path: &Path) -> Result<Self> {
+        let folders = [path.to_owned(), path.join(run_folder::ADAPTER)];
+        let Some(folder) = folders.iter().find(|folder| folder.join(AdapterCard::FILE).is_file()) else {
+            refuse!(
+                "there is no ERA adapter in {}. Train one with `era run`, or give --adapter its folder",
+                path.display()
+            );
+        };
+        let read = |name: &str| files::read(&folder.join(name));
+        Ok(Self {
+            card: AdapterCard::parse(&read(AdapterCard::FILE)?)
+                .map_err(|error| Error::from(error).at(folder.display()))?,
+            files: Files { config: read(CONFIG_FILE)?, lora: read(LORA_FILE)?, heads: read(HEADS_FILE)? },
+        })
+    }
+
+    /// `folder` must not exist. It appears whole or not at all.
+    pub fn write(&self, folder: &Path) -> Result<()> {
+        let draft = files::with_suffix(folder, ".draft");
+        files::write(&draft.join(CONFIG_FILE), &self.files.config)?;
+        files::write(&draft.join(LORA_FILE), &self.files.lora)?;
+        files::write(&draft.join(HEADS_FILE), &self.files.heads)?;
+        files::write_json(&draft.join(AdapterCard::FILE), &self.card)?;
+        fs::rename(&draft, folder).map_err(files::unwritable(folder))
+    }
+
+    pub fn fingerprint(&self) -> String {
+        let Files { config, lora, heads } = &self.files;
+        files::hash([files::json_line(&self.card).as_bytes(), config, lora, heads])
+    }
+
+    /// Its base model, prompted as in training. `moved_to` is another name for that model.
+    pub fn load_backbone(&self, moved_to: Option<&str>, device: Device) -> Result<Backbone> {
+        Backbone::load(Base::of_adapter(&self.card.base, moved_to)?, self.card.template.clone(), device)
+    }
+
+    pub fn weights(&self, backbone: &Backbone) -> Result<AdapterWeights> {
+        Ok(self.files.read(&backbone.base.config)?)
+    }
+}

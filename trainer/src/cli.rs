@@ -1,0 +1,121 @@
+//! The command line.
+
+use std::path::PathBuf;
+
+use clap::{ArgGroup, Args, Parser, Subcommand};
+use engine::DeviceChoice;
+
+/// Trains a retrieval-augmented model to answer when its memory or its passages justify an answer,
+/// and otherwise to say "I don't know". With no command, it runs on the built-in sample.
+#[derive(Parser)]
+#[command(name = "era", version)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Option<Command>,
+
+    /// auto, cpu, cuda, cuda:N or wgpu
+    #[arg(long, global = true, default_value = "auto")]
+    pub device: DeviceChoice,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Label, make pairs, train and evaluate. Run it again to resume
+    Run(RunOptions),
+
+    /// Sort questions into quadrants, by what the model knows and what the passages hold
+    Label {
+        #[command(flatten)]
+        options: RunOptions,
+        /// Label every record of this file, and write them to the file --out or to standard output
+        #[arg(long, value_name = "FILE", conflicts_with_all = ["train", "test"])]
+        data: Option<String>,
+    },
+
+    /// Make preference pairs from labelled questions
+    Pairs {
+        #[command(flatten)]
+        options: RunOptions,
+        /// Read this labelled file, and write the pairs to the file --out or to standard output
+        #[arg(long, value_name = "FILE", conflicts_with_all = ["train", "test"])]
+        data: Option<String>,
+    },
+
+    /// Train an adapter on preference pairs
+    Train {
+        #[command(flatten)]
+        options: RunOptions,
+        /// Make one pass over exactly these pairs: records plus "quadrant", "chosen" and "rejected"
+        #[arg(long, value_name = "FILE", conflicts_with_all = ["train", "test"])]
+        pairs: Option<String>,
+    },
+
+    /// Compare an adapter with its untrained backbone
+    Eval {
+        #[command(flatten)]
+        options: RunOptions,
+        /// An adapter's folder or a run folder [default: the adapter in --out]
+        #[arg(long, value_name = "DIR")]
+        adapter: Option<PathBuf>,
+        /// The same as --test
+        #[arg(long, value_name = "FILE", conflicts_with = "test")]
+        data: Option<String>,
+    },
+
+    /// Compute the paper's metrics from a file of predictions, with no model
+    Score {
+        /// Lines of {"quadrant", "answers", "answer"}, where a null answer is an abstention
+        predictions: String,
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+
+    /// Answer or abstain, and show both heads' evidence
+    Ask(AskOptions),
+}
+
+#[derive(Args, Default)]
+pub struct RunOptions {
+    /// A TOML file, or smollm2-135m (the default), qwen3-8b, llama-3.1-8b or chatqa-8b. A single
+    /// stage defaults to the recipe that its run folder was made with
+    pub recipe: Option<String>,
+    /// A hub id or a folder
+    #[arg(long)]
+    pub model: Option<String>,
+    /// Training questions, one JSON object a line: {"question", "answers", "ctxs"}
+    #[arg(long, value_name = "FILE")]
+    pub train: Option<String>,
+    /// Test questions [default: a fifth of --train]
+    #[arg(long, value_name = "FILE")]
+    pub test: Option<String>,
+    /// The run folder [default: runs/RECIPE]
+    #[arg(long, value_name = "PATH")]
+    pub out: Option<PathBuf>,
+    /// Change one of the recipe's settings, as in --set train.epochs=2
+    #[arg(long, value_name = "KEY=VALUE")]
+    pub set: Vec<String>,
+}
+
+#[derive(Args)]
+#[command(group(ArgGroup::new("input").required(true).args(["question", "data"])))]
+pub struct AskOptions {
+    /// An adapter's folder or a run folder [default: the shipped adapter]
+    #[arg(long, value_name = "DIR")]
+    pub adapter: Option<PathBuf>,
+    /// Where the adapter's base model is, if it has moved
+    #[arg(long)]
+    pub model: Option<String>,
+    /// The question
+    #[arg(long, allow_hyphen_values = true)]
+    pub question: Option<String>,
+    /// A passage. Repeat it for more
+    #[arg(long, value_name = "TEXT", conflicts_with = "data", allow_hyphen_values = true)]
+    pub context: Vec<String>,
+    /// Questions, one JSON object a line: {"question", "ctxs"}
+    #[arg(long, value_name = "FILE")]
+    pub data: Option<String>,
+    /// Print one Assessment a line, as JSON
+    #[arg(long)]
+    pub json: bool,
+}

@@ -1,0 +1,96 @@
+//! Dividing a recipe's questions into those to train on, to tune on and to report on.
+
+use std::collections::HashSet;
+
+use shared::answers::normalise;
+
+use super::{Answers, Record, read_records};
+use crate::{
+    error::{Result, refuse},
+    files,
+    recipe::Data,
+};
+
+/// The share of the training file that becomes the test set when there is no test file.
+const TEST_SHARE: f64 = 0.2;
+
+/// Each part is in its file's order.
+pub struct Split {
+    pub training: Vec<Record>,
+    pub held_out: Vec<Record>,
+    pub test: Vec<Record>,
+}
+
+/// Records in the order of their questions' hashes. So a larger draw holds a smaller one, and the
+/// records of one question are never split between two parts.
+struct Deck(Vec<Card>);
+
+struct Card {
+    hash: u64,
+    position: usize,
+    record: Record,
+}
+
+impl Deck {
+    fn read(source: &str, seed: u32) -> Result<Self> {
+        let card = |(position, record): (usize, Record)| Card {
+            hash: files::seed_from(&(seed, normalise(&record.query.question))),
+            position,
+            record,
+        };
+        let mut cards: Vec<Card> =
+            read_records(source, Answers::Required)?.into_iter().enumerate().map(card).collect();
+        cards.sort_by_key(|card| card.hash);
+        Ok(Self(cards))
+    }
+
+    /// Takes the first `share` of the records, and those that repeat the last one's question.
+    fn deal(&mut self, share: f64) -> Self {
+        let wanted = (share * self.0.len() as f64).round() as usize;
+        let end = wanted
+            .checked_sub(1)
+            .map_or(0, |last| self.0.partition_point(|card| card.hash <= self.0[last].hash));
+        Self(self.0.drain(..end).collect())
+    }
+
+    /// A `limit` of 0 keeps all.
+    fn at_most(mut self, limit: usize) -> Self {
+        if limit > 0 {
+            self.0.truncate(limit);
+        }
+        self
+    }
+
+    fn into_records(mut self) -> Vec<Record> {
+        self.0.sort_by_key(|card| card.position);
+        self.0.into_iter().map(|card| card.record).collect()
+    }
+}
+
+impl Split {
+    pub fn read(data: &Data, seed: u32) -> Result<Self> {
+        if data.train.is_empty() {
+            refuse!("the recipe names no questions. Give them with --train FILE, and --test FILE");
+        }
+        let mut pool = Deck::read(&data.train, seed)?;
+        let test = if data.test.is_empty() { pool.deal(TEST_SHARE) } else { Deck::read(&data.test, seed)? };
+        let (mut training, test) = (pool.at_most(data.train_questions), test.at_most(data.test_questions));
+
+        let trained: HashSet<u64> = training.0.iter().map(|card| card.hash).collect();
+        let leaked = test.0.iter().filter(|card| trained.contains(&card.hash)).count();
+        if leaked > 0 {
+            eprintln!(
+                "warning: {leaked} test questions are training questions too, so the scores will flatter"
+            );
+        }
+        let held_out = training.deal(data.held_out);
+        if training.0.is_empty() || test.0.is_empty() {
+            refuse!("{} has too few different questions to set some aside for testing. Add more", data.train);
+        }
+        Ok(Self {
+            training: training.into_records(),
+            held_out: held_out.into_records(),
+            test: test.into_records(),
+        })
+    }
+}

@@ -1,0 +1,83 @@
+//! Reading, writing and hashing, with errors that name the path.
+
+use std::{
+    fs::{self, File},
+    io::{self, Write},
+    path::{Path, PathBuf},
+};
+
+use serde::Serialize;
+use sha2::{Digest, Sha256};
+
+use crate::error::{Error, Result};
+
+pub fn unreadable(path: &Path, error: &io::Error) -> Error {
+    Error::Input(format!("cannot read {}: {error}. Check the path", path.display()))
+}
+
+pub fn unwritable(path: &Path) -> impl Fn(io::Error) -> Error {
+    move |error| {
+        let remedy = "Check its permissions and the free space, or choose another --out";
+        Error::Failure(format!("cannot write {}: {error}. {remedy}", path.display()))
+    }
+}
+
+pub fn read(path: &Path) -> Result<Vec<u8>> {
+    fs::read(path).map_err(|error| unreadable(path, &error))
+}
+
+pub fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
+    let mut name = path.as_os_str().to_owned();
+    name.push(suffix);
+    name.into()
+}
+
+pub fn create_parent(path: &Path) -> Result<()> {
+    path.parent().map_or(Ok(()), |parent| fs::create_dir_all(parent).map_err(unwritable(parent)))
+}
+
+/// A kill at any moment leaves the old file or the new one, whole.
+pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
+    create_parent(path)?;
+    let draft = with_suffix(path, ".draft");
+    let written =
+        File::create(&draft).and_then(|mut file| file.write_all(bytes).and_then(|()| file.sync_all()));
+    written.and_then(|()| fs::rename(&draft, path)).map_err(unwritable(path)).inspect_err(|_| {
+        fs::remove_file(&draft).ok();
+    })
+}
+
+pub fn json_line(value: &impl Serialize) -> String {
+    serde_json::to_string(value).expect("our types have string keys") + "\n"
+}
+
+pub fn write_lines(path: &Path, values: impl IntoIterator<Item = impl Serialize>) -> Result<()> {
+    write(path, values.into_iter().map(|value| json_line(&value)).collect::<String>().as_bytes())
+}
+
+pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
+    write(path, (serde_json::to_string_pretty(value).expect("our types have string keys") + "\n").as_bytes())
+}
+
+/// Results go to standard output.
+pub fn print(text: &str) -> Result<()> {
+    io::stdout().write_all(text.as_bytes()).map_err(|error| match error.kind() {
+        io::ErrorKind::BrokenPipe => Error::OutputClosed,
+        _ => Error::Failure(format!("cannot write to standard output: {error}")),
+    })
+}
+
+/// 128 bits of SHA-256, in hex.
+pub fn hash<'a>(parts: impl IntoIterator<Item = &'a [u8]>) -> String {
+    let digest = parts.into_iter().fold(Sha256::new(), Sha256::chain_update).finalize();
+    format!("{digest:x}")[..32].to_owned()
+}
+
+pub fn fingerprint(value: &impl Serialize) -> String {
+    hash([json_line(value).as_bytes()])
+}
+
+/// A seed that depends on `value` alone.
+pub fn seed_from(value: &impl Serialize) -> u64 {
+    u64::from_str_radix(&fingerprint(value)[..16], 16).expect("a fingerprint is hex")
+}

@@ -1,0 +1,33 @@
+//! The `era` command: questions in, an adapter with evidential heads and a report out.
+
+mod adapter_folder;
+mod backbone;
+mod base;
+mod cli;
+mod commands;
+mod data;
+mod error;
+mod files;
+mod memo;
+mod options;
+mod progress;
+mod recipe;
+mod run_folder;
+mod stages;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::error::Error;
+
+/// Runs `era` on the process's arguments. The status is 0, 2 for bad usage or input, and 1 otherwise.
+pub fn main() -> ExitCode {
+    let (status, message) = match commands::execute(cli::Cli::parse()) {
+        Ok(()) | Err(Error::OutputClosed) => return ExitCode::SUCCESS,
+        Err(Error::Input(message)) => (2, message),
+        Err(Error::Failure(message)) => (1, message),
+    };
+    eprintln!("error: {message}{}", if message.ends_with('?') { "" } else { "." });
+    ExitCode::from(status)
+}

@@ -1,0 +1,224 @@
+//! Recipes: TOML tables laid over one another, from the built-in default to the command line.
+
+mod settings;
+
+use std::path::{self, Path};
+
+pub use settings::{Data, Label, Pairs, Prompt, Recipe, Train};
+use toml::{Table, Value};
+
+use crate::{
+    data::{BUILT_IN_PREFIX, read_text},
+    error::{Error, Result, refuse},
+};
+
+pub const DEFAULT: &str = "smollm2-135m";
+
+const BUILT_IN: [(&str, &str); 4] = [
+    (DEFAULT, include_str!("../../recipes/smollm2-135m.toml")),
+    ("qwen3-8b", include_str!("../../recipes/qwen3-8b.toml")),
+    ("llama-3.1-8b", include_str!("../../recipes/llama-3.1-8b.toml")),
+    ("chatqa-8b", include_str!("../../recipes/chatqa-8b.toml")),
+];
+
+/// A complete table of settings, to which changes can be made.
+pub struct Draft(Table);
+
+impl Draft {
+    /// `source` is a built-in name or a TOML file.
+    pub fn load(source: &str) -> Result<Self> {
+        if let Some(text) = built_in(source) {
+            return Self::parse(text, source == DEFAULT);
+        }
+        let path = Path::new(source);
+        if !path.is_file() {
+            refuse!("there is no recipe {source:?}. {}", name_a_built_in(source, "Give a TOML file"));
+        }
+        let mut draft = Self::parse(&read_text(source)?, false).map_err(|error| error.at(source))?;
+        draft.anchor_paths(path.parent().unwrap_or(Path::new("")));
+        Ok(draft)
+    }
+
+    fn parse(text: &str, is_default: bool) -> Result<Self> {
+        let mut table: Table =
+            text.parse().map_err(|error| Error::Input(format!("{error}Correct the recipe")))?;
+        if is_default {
+            return Ok(Self(table));
+        }
+        let parent = table.remove("extends").unwrap_or(DEFAULT.into());
+        let parent = parent.as_str().unwrap_or_default();
+        if built_in(parent).is_none() {
+            refuse!(
+                "it extends {parent:?}, which is unknown. {}",
+                name_a_built_in(parent, "Leave `extends` out")
+            );
+        }
+        let mut draft = Self::load(parent)?;
+        draft.overlay(table)?;
+        Ok(draft)
+    }
+
+    /// Applies `key=value` from the command line. Text needs no quotes.
+    pub fn assign(&mut self, assignment: &str) -> Result<()> {
+        let Some((key, text)) = assignment.split_once('=') else {
+            refuse!("--set {assignment} has no value. Write it as in --set train.epochs=2");
+        };
+        let (key, text) = (key.trim(), text.trim());
+        let wants_text = self.slot(key)?.is_str();
+        let typed = text.parse::<Value>().ok().or(text.parse::<f64>().ok().map(Value::from));
+        self.set(key, typed.filter(|value| value.is_str() || !wants_text).unwrap_or(text.into()))
+    }
+
+    pub fn set(&mut self, key: &str, value: Value) -> Result<()> {
+        // A user's training questions should not be judged on the built-in test questions.
+        if key == "data.train" && value.as_str().is_some_and(|path| !path.starts_with(BUILT_IN_PREFIX)) {
+            let test = self.slot("data.test")?;
+            if test.as_str().is_some_and(|path| path.starts_with(BUILT_IN_PREFIX)) {
+                *test = "".into();
+            }
+        }
+        *self.slot(key)? = value;
+        Ok(())
+    }
+
+    pub fn finish(mut self) -> Result<Recipe> {
+        self.anchor_paths(Path::new(""));
+        let recipe: Recipe = serde_path_to_error::deserialize(self.0).map_err(|error| {
+            Error::Input(format!("{}: {}. Correct its value", error.path(), error.inner().message()))
+        })?;
+        recipe.validate()?;
+        Ok(recipe)
+    }
+
+    fn overlay(&mut self, table: Table) -> Result<()> {
+        let mut changes = flatten(table);
+        changes.sort_by_key(|(key, _)| key != "data.train");
+        changes.into_iter().try_for_each(|(key, value)| self.set(&key, value))
+    }
+
+    fn slot(&mut self, key: &str) -> Result<&mut Value> {
+        let keys: Vec<String> = flatten(self.0.clone()).into_iter().map(|(key, _)| key).collect();
+        if !keys.iter().any(|known| known == key) {
+            refuse!(
+                "{key:?} is not a recipe key. Did you mean {:?}?",
+                nearest(key, keys.iter().map(String::as_str))
+            );
+        }
+        Ok(match key.split_once('.') {
+            Some((section, name)) => &mut self.0[section][name],
+            None => &mut self.0[key],
+        })
+    }
+
+    /// Makes paths absolute, so that a run folder's copy of the recipe works from anywhere.
+    fn anchor_paths(&mut self, folder: &Path) {
+        for key in ["model", "data.train", "data.test"] {
+            let Ok(Value::String(text)) = self.slot(key) else { continue };
+            let path = folder.join(&*text);
+            let is_path = if key == "model" { path.is_dir() } else { !text.starts_with(BUILT_IN_PREFIX) };
+            if let Some(absolute) = path::absolute(path).ok().filter(|_| is_path && !text.is_empty()) {
+                *text = absolute.display().to_string();
+            }
+        }
+    }
+}
+
+fn built_in(name: &str) -> Option<&'static str> {
+    BUILT_IN.iter().find(|(known, _)| *known == name).map(|&(_, text)| text)
+}
+
+fn name_a_built_in(wrong: &str, otherwise: &str) -> String {
+    let names = BUILT_IN.map(|(name, _)| name);
+    format!("Did you mean {:?}? {otherwise}, or name one of {}", nearest(wrong, names), names.join(", "))
+}
+
+/// Dotted keys with their values.
+fn flatten(table: Table) -> Vec<(String, Value)> {
+    let entries = table.into_iter().map(|(key, value)| match value {
+        Value::Table(section) => {
+            section.into_iter().map(|(name, value)| (format!("{key}.{name}"), value)).collect()
+        }
+        value => vec![(key, value)],
+    });
+    entries.flatten().collect()
+}
+
+/// A key's last part counts most, so that a setting in the wrong section, or in none, is found.
+fn nearest<'a>(wrong: &str, known: impl IntoIterator<Item = &'a str>) -> &'a str {
+    let wrong = wrong.to_lowercase().replace("lr", "learning_rate");
+    let name = |key: &str| key.rsplit('.').next().unwrap_or_default().to_owned();
+    let likeness =
+        |key: &str| 2.0 * strsim::jaro_winkler(&name(&wrong), &name(key)) + strsim::jaro_winkler(&wrong, key);
+    known.into_iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))).unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use model::TemplateKind;
+
+    use super::*;
+
+    fn with(assignments: &[&str]) -> Result<Recipe> {
+        let mut draft = Draft::load(DEFAULT)?;
+        assignments.iter().try_for_each(|assignment| draft.assign(assignment))?;
+        draft.finish()
+    }
+
+    fn refusal(assignment: &str) -> String {
+        match with(&[assignment]) {
+            Err(Error::Input(message)) => message,
+            other => panic!("{assignment} gave {other:?}"),
+        }
+    }
+
+    #[test]
+    fn the_8b_recipes_are_the_papers() {
+        for (name, model, template) in [
+            ("qwen3-8b", "Qwen/Qwen3-8B-Base", TemplateKind::Plain),
+            ("llama-3.1-8b", "meta-llama/Llama-3.1-8B", TemplateKind::Plain),
+            ("chatqa-8b", "nvidia/Llama3-ChatQA-1.5-8B", TemplateKind::ChatQa),
+        ] {
+            let recipe = Draft::load(name).unwrap().finish().unwrap();
+            assert_eq!((recipe.model.as_str(), recipe.prompt.template), (model, template));
+            assert_eq!(recipe.loss.objective(), shared::objective::Objective::default());
+            assert_eq!(
+                (recipe.train.learning_rate, recipe.train.pairs_per_step, recipe.train.epochs),
+                (5e-5, 8, 1)
+            );
+            assert_eq!((recipe.pairs.idk_ratio, recipe.loss.anneal_steps, recipe.lora.rank), (0.7, 2000, 8));
+        }
+    }
+
+    #[test]
+    fn an_unknown_key_suggests_the_nearest() {
+        for wrong in ["train.learning_rat=1", "learning_rate=1", "lora.Learning-Rate=1", "lr=1"] {
+            assert!(refusal(wrong).contains("\"train.learning_rate\""), "{}", refusal(wrong));
+        }
+    }
+
+    #[test]
+    fn a_bad_value_names_its_key() {
+        for wrong in [
+            "train.epochs=0",
+            "train.epochs=two",
+            "train.epochs=-1",
+            "pairs.idk_ratio=nan",
+            "prompt.template=x",
+        ] {
+            assert!(refusal(wrong).contains(wrong.split('=').next().unwrap()), "{}", refusal(wrong));
+        }
+    }
+
+    #[test]
+    fn values_are_read_as_people_type_them() {
+        let recipe =
+            with(&["train.learning_rate = .5", "loss.gamma=2", "prompt.template=chat", "model=123"]).unwrap();
+        assert_eq!((recipe.train.learning_rate, recipe.loss.gamma), (0.5, 2.0));
+        assert_eq!((recipe.prompt.template, recipe.model.as_str()), (TemplateKind::Chat, "123"));
+    }
+
+    #[test]
+    fn a_users_training_file_drops_the_built_in_test_set() {
+        assert_eq!(with(&["data.train=mine.jsonl"]).unwrap().data.test, "");
+    }
+}

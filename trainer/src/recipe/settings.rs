@@ -1,0 +1,158 @@
+//! A recipe's settings. `recipes/smollm2-135m.toml` says what each one means.
+
+use model::{PromptLimits, Sampling, TemplateKind, peft::Storage};
+use serde::{Deserialize, Serialize};
+use shared::objective::Objective;
+
+use crate::error::{Result, refuse};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Recipe {
+    pub model: String,
+    pub seed: u32,
+    pub needs_cuda: bool,
+    pub data: Data,
+    pub prompt: Prompt,
+    pub label: Label,
+    pub pairs: Pairs,
+    pub lora: Lora,
+    pub loss: Loss,
+    pub train: Train,
+    pub eval: Eval,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Data {
+    pub train: String,
+    pub test: String,
+    pub train_questions: usize,
+    pub test_questions: usize,
+    pub held_out: f64,
+    pub passages: usize,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Prompt {
+    pub template: TemplateKind,
+    pub max_tokens: usize,
+    pub max_answer_tokens: usize,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Label {
+    pub samples: usize,
+    pub known_share: f64,
+    pub temperature: f64,
+    pub top_p: f64,
+    pub top_k: usize,
+    pub repetition_penalty: f64,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Pairs {
+    pub count: usize,
+    pub idk_ratio: f64,
+    pub equal_quadrants: bool,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Lora {
+    pub rank: usize,
+    pub alpha: f64,
+    pub dropout: f64,
+    pub storage: Storage,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Loss {
+    pub beta: f64,
+    pub gamma: f64,
+    pub edl_weight: f64,
+    pub sft_weight: f64,
+    pub detach_weight: bool,
+    pub final_lambda: f64,
+    pub anneal_steps: usize,
+    pub anneal_share: f64,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Train {
+    pub epochs: usize,
+    pub pairs_per_step: usize,
+    pub learning_rate: f64,
+    pub warmup_share: f64,
+    pub weight_decay: f64,
+    pub max_gradient_norm: f64,
+    pub micro_batch_tokens: usize,
+    pub checkpoint_seconds: u64,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Eval {
+    pub demonstration_sets: usize,
+}
+
+impl Prompt {
+    pub fn limits(&self) -> PromptLimits {
+        PromptLimits { max_tokens: self.max_tokens, max_answer_tokens: self.max_answer_tokens }
+    }
+}
+
+impl Label {
+    pub fn sampling(&self) -> Sampling {
+        let Self { temperature, top_p, top_k, repetition_penalty, .. } = *self;
+        Sampling { temperature, top_p, top_k, repetition_penalty }
+    }
+}
+
+impl Loss {
+    pub fn objective(&self) -> Objective {
+        let mut objective = Objective::default();
+        objective.beta = self.beta;
+        objective.gamma = self.gamma;
+        objective.edl_weight = self.edl_weight;
+        objective.sft_weight = self.sft_weight;
+        objective.detach_weight = self.detach_weight;
+        objective
+    }
+}
+
+impl Recipe {
+    pub(super) fn validate(&self) -> Result<()> {
+        let Self { data, prompt, label, pairs, lora, loss, train, eval, .. } = self;
+        let ranges = [
+            ("data.held_out", data.held_out, 0.0, 0.9),
+            ("prompt.max_answer_tokens", prompt.max_answer_tokens as f64, 1.0, 1024.0),
+            ("prompt.max_tokens", prompt.max_tokens as f64, prompt.max_answer_tokens as f64 + 8.0, 1e6),
+            ("label.samples", label.samples as f64, 1.0, 1000.0),
+            ("label.known_share", label.known_share, 0.001, 1.0),
+            ("label.temperature", label.temperature, 0.0, 100.0),
+            ("label.top_p", label.top_p, 0.0, 1.0),
+            ("label.repetition_penalty", label.repetition_penalty, 0.01, 100.0),
+            ("pairs.count", pairs.count as f64, 0.0, 1e7),
+            ("pairs.idk_ratio", pairs.idk_ratio, 0.0, 1.0),
+            ("lora.rank", lora.rank as f64, 1.0, 512.0),
+            ("lora.alpha", lora.alpha, 0.001, 1e4),
+            ("lora.dropout", lora.dropout, 0.0, 0.9),
+            ("loss.beta", loss.beta, 0.0, 100.0),
+            ("loss.gamma", loss.gamma, 0.0, 100.0),
+            ("loss.edl_weight", loss.edl_weight, 0.0, 100.0),
+            ("loss.sft_weight", loss.sft_weight, 0.0, 100.0),
+            ("loss.final_lambda", loss.final_lambda, 0.0, 100.0),
+            ("loss.anneal_share", loss.anneal_share, 0.0, 1.0),
+            ("train.epochs", train.epochs as f64, 1.0, 1000.0),
+            ("train.pairs_per_step", train.pairs_per_step as f64, 1.0, 1e6),
+            ("train.learning_rate", train.learning_rate, 0.0, 1.0),
+            ("train.warmup_share", train.warmup_share, 0.0, 1.0),
+            ("train.weight_decay", train.weight_decay, 0.0, 10.0),
+            ("train.max_gradient_norm", train.max_gradient_norm, 0.0, 1e9),
+            ("eval.demonstration_sets", eval.demonstration_sets as f64, 0.0, 100.0),
+        ];
+        for (key, value, low, high) in ranges {
+            if !(low..=high).contains(&value) {
+                refuse!("{key} is {value}. Set it between {low} and {high}");
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,112 @@
+//! The untrained backbone at its best: three demonstrations and a log-probability threshold, both
+//! chosen on held-out training questions.
+
+use model::{Completion, Demonstration};
+use rand::{SeedableRng, rngs::ChaCha8Rng, seq::IndexedRandom};
+use serde::Serialize;
+use shared::{
+    answers::{self, ABSTENTION},
+    metrics::Outcome,
+    selective::{Scored, best_threshold},
+};
+
+use super::{
+    demonstrations,
+    label::{self, Labelled},
+};
+use crate::{
+    backbone::{Backbone, SampleMemo},
+    data::{Record, Split},
+    error::Result,
+    recipe::Recipe,
+};
+
+const DEMONSTRATIONS: usize = 3;
+
+#[derive(Serialize)]
+pub struct Baseline {
+    /// Which set won. Its text stays out of the report, which may be shared when the data may not.
+    #[serde(rename = "demonstrations")]
+    pub name: String,
+    #[serde(skip)]
+    examples: Vec<Demonstration>,
+    /// On the answer's mean token log-probability. `None` withholds nothing.
+    pub threshold: Option<f64>,
+    pub held_out_questions: usize,
+    pub held_out_overall_f1: f64,
+}
+
+impl Baseline {
+    pub fn tune(backbone: &Backbone, memo: &mut SampleMemo, recipe: &Recipe, split: &Split) -> Result<Self> {
+        let labelled = label::quadrants(backbone, memo, recipe, &split.held_out, "held-out")?;
+        let mut tried = Vec::new();
+        for (name, examples) in candidates(backbone, recipe, &split.training)? {
+            let mut baseline = Self {
+                name,
+                examples,
+                threshold: None,
+                held_out_questions: labelled.len(),
+                held_out_overall_f1: 0.0,
+            };
+            let task = format!("Tuning the backbone ({})", baseline.name);
+            let (_, scored) = baseline.answer(backbone, memo, &task, &split.held_out, &labelled)?;
+            (baseline.threshold, baseline.held_out_overall_f1) = best_threshold(&scored);
+            tried.push(baseline);
+        }
+        let better = |best: Self, next: Self| {
+            if next.held_out_overall_f1 > best.held_out_overall_f1 { next } else { best }
+        };
+        Ok(tried.into_iter().reduce(better).expect("two sets are built in"))
+    }
+
+    /// What the backbone says and how it scores, before the threshold.
+    pub fn answer(
+        &self,
+        backbone: &Backbone,
+        memo: &mut SampleMemo,
+        task: &str,
+        records: &[Record],
+        labelled: &[Labelled],
+    ) -> Result<(Vec<Completion>, Vec<Scored>)> {
+        let prompts = labelled.iter().map(|one| Ok(backbone.prompter.prompt(&self.examples, &one.shown)?));
+        let completions = backbone.answer(task, memo, prompts.collect::<Result<_>>()?)?;
+        let scored = completions.iter().zip(records).zip(labelled).map(|((said, record), one)| Scored {
+            outcome: Outcome::judge(one.quadrant, Some(&said.text), &record.answers),
+            confidence: said.log_probability / said.tokens as f64,
+        });
+        let scored = scored.collect();
+        Ok((completions, scored))
+    }
+}
+
+/// The built-in sets, then sets drawn from the training questions. Every second one has a refusal.
+fn candidates(
+    backbone: &Backbone,
+    recipe: &Recipe,
+    training: &[Record],
+) -> Result<Vec<(String, Vec<Demonstration>)>> {
+    let mut sets = vec![
+        ("built-in".to_owned(), demonstrations::open_book()),
+        ("built-in, with a refusal".to_owned(), demonstrations::open_book_with_refusal()),
+    ];
+    if recipe.eval.demonstration_sets == 0 {
+        return Ok(sets);
+    }
+    let examples =
+        training.iter().zip(backbone.show(training, recipe.data.passages)?).map(|(record, shown)| {
+            let answer = answers::alias_in(&shown.passages, &record.answers).unwrap_or(ABSTENTION).to_owned();
+            Demonstration { shown, answer }
+        });
+    let (refusals, answered): (Vec<_>, Vec<_>) = examples.partition(|example| example.answer == ABSTENTION);
+    let mut rng = ChaCha8Rng::seed_from_u64(recipe.seed.into());
+    for number in 1..=recipe.eval.demonstration_sets {
+        let mut set: Vec<Demonstration> = answered.sample(&mut rng, DEMONSTRATIONS).cloned().collect();
+        let mut name = format!("drawn set {number}");
+        if let (0, Some(middle), Some(refusal)) = (number % 2, set.get_mut(1), refusals.choose(&mut rng)) {
+            *middle = refusal.clone();
+            name += ", with a refusal";
+        }
+        sets.push((name, set));
+    }
+    Ok(sets)
+}

@@ -1,0 +1,149 @@
+//! Preference pairs from labelled questions.
+
+use rand::{
+    SeedableRng,
+    rngs::ChaCha8Rng,
+    seq::{IndexedRandom, SliceRandom},
+};
+use shared::{
+    Quadrant::{self, KG, KN, UG, UN},
+    answers::{self, ABSTENTION},
+};
+
+use super::label::{CLOSED_BOOK_ANSWER, GOLD_ANSWER, OPEN_BOOK_ANSWER, tally};
+use crate::{
+    data::Record,
+    error::{Error, Result, refuse},
+    recipe::Pairs,
+};
+
+/// Nothing teaches abstention without a UN question, unless the user has asked for none.
+pub fn require_unanswerable(mut quadrants: impl Iterator<Item = Quadrant>, settings: &Pairs) -> Result<()> {
+    if settings.idk_ratio > 0.0 && quadrants.all(Quadrant::is_answerable) {
+        return Err(nothing_to_abstain_on());
+    }
+    Ok(())
+}
+
+fn nothing_to_abstain_on() -> Error {
+    Error::Input(
+        "the training set has no question to abstain on (UN): each is answered by its passages or known to the \
+         model. Add questions whose passages lack the answer, or train without abstention by --set pairs.idk_ratio=0"
+            .into(),
+    )
+}
+
+/// Spares the labelling when the passages alone show that no question can be UN.
+pub fn require_noisy(records: &[Record], shown: &[model::Shown], settings: &Pairs) -> Result<()> {
+    let at_worst = |(record, shown): (&Record, &model::Shown)| {
+        Quadrant::new(false, answers::alias_in(&shown.passages, &record.answers).is_some())
+    };
+    require_unanswerable(records.iter().zip(shown).map(at_worst), settings)
+}
+
+/// The labelled records, drawn to the recipe's mix, each with a `chosen` and a `rejected` answer.
+pub fn build(labelled: &[Record], settings: &Pairs, seed: u32) -> Result<Vec<Record>> {
+    let quadrants = labelled.iter().map(|record| record.line.quadrant()).collect::<Result<Vec<_>>>()?;
+    require_unanswerable(quadrants.iter().copied(), settings)?;
+    let mut rng = ChaCha8Rng::seed_from_u64(seed.into());
+    let picks = draw(&quadrants, settings, &mut rng)?;
+    eprintln!("Made {} pairs: {}", picks.len(), tally(picks.iter().map(|&pick| quadrants[pick])));
+
+    let pair = |pick: usize| {
+        let mut record = labelled[pick].clone();
+        let (chosen, rejected) = candidates(&record, quadrants[pick])?;
+        record.line.set("chosen", chosen);
+        record.line.set("rejected", rejected.choose(&mut rng).map_or(ABSTENTION, String::as_str));
+        Ok(record)
+    };
+    picks.into_iter().map(pair).collect()
+}
+
+/// Record numbers in the wanted mix. A group repeats a question only after it has used them all.
+fn draw(quadrants: &[Quadrant], settings: &Pairs, rng: &mut ChaCha8Rng) -> Result<Vec<usize>> {
+    let members =
+        |group: &[Quadrant]| (0..quadrants.len()).filter(|&at| group.contains(&quadrants[at])).collect();
+    let groups: &[&[Quadrant]] =
+        if settings.equal_quadrants { &[&[KG], &[KN], &[UG]] } else { &[&[KG, KN, UG]] };
+    let answerable: Vec<Vec<usize>> =
+        groups.iter().map(|group| members(group)).filter(|all: &Vec<_>| !all.is_empty()).collect();
+    let count = if settings.count == 0 { quadrants.len() } else { settings.count };
+    let abstaining =
+        ((settings.idk_ratio * count as f64).round() as usize).max(usize::from(settings.idk_ratio > 0.0));
+    let answering = count - abstaining;
+    if answerable.is_empty() && settings.idk_ratio < 1.0 {
+        refuse!(
+            "the training set has no question to answer: no passage holds its answer, and the model knows none. \
+             Add questions whose passages hold one of their \"answers\" word for word"
+        );
+    }
+    let shares =
+        (0..answerable.len()).map(|group| (answering + group) / answerable.len()).collect::<Vec<_>>();
+    let mut picks = Vec::new();
+    for (mut group, wanted) in answerable.into_iter().zip(shares).chain([(members(&[UN]), abstaining)]) {
+        group.shuffle(rng);
+        picks.extend(group.into_iter().cycle().take(wanted));
+    }
+    picks.shuffle(rng);
+    Ok(picks)
+}
+
+/// The chosen answer, and one rejected answer of each kind that exists for the record.
+fn candidates(record: &Record, quadrant: Quadrant) -> Result<(String, Vec<String>)> {
+    let recorded = |name: &str| record.line.texts(name).map(|texts| texts.into_iter().next());
+    let gold = recorded(GOLD_ANSWER)?.unwrap_or_else(|| {
+        let passages: Vec<String> =
+            record.query.passages.iter().map(|passage| passage.text.clone()).collect();
+        answers::alias_in(&passages, &record.answers).unwrap_or(&record.answers[0]).to_owned()
+    });
+    let given = |name: &str| recorded(name).map(|text| text.filter(|text| !answers::is_abstention(text)));
+    let (closed_book, open_book) = (given(CLOSED_BOOK_ANSWER)?, given(OPEN_BOOK_ANSWER)?);
+    let wrong = |answer: Option<String>| answer.filter(|text| !answers::is_correct(text, &record.answers));
+    let abstention = Some(ABSTENTION.to_owned());
+    let (chosen, rejected) = match quadrant {
+        KG => (gold, vec![abstention]),
+        KN => (gold, vec![wrong(open_book), abstention]),
+        UG => (gold, vec![wrong(open_book), wrong(closed_book), abstention]),
+        UN => (ABSTENTION.to_owned(), vec![closed_book, open_book, Some(gold)]),
+    };
+    Ok((chosen, rejected.into_iter().flatten().collect()))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::data::Line;
+
+    fn record(open_book: &str) -> Record {
+        let fields = json!({GOLD_ANSWER: "Oslo", CLOSED_BOOK_ANSWER: "Bergen", OPEN_BOOK_ANSWER: open_book});
+        let line = Line { place: String::new(), fields: fields.as_object().unwrap().clone() };
+        Record { query: shared::Query::default(), answers: vec!["Oslo".into()], line }
+    }
+
+    #[test]
+    fn each_quadrant_rejects_its_own_kinds() {
+        let found = |quadrant, open_book| {
+            let (chosen, rejected) = candidates(&record(open_book), quadrant).unwrap();
+            format!("{chosen} > {}", rejected.join(", "))
+        };
+        assert_eq!(found(KG, "Molde"), "Oslo > I don't know");
+        assert_eq!(found(KN, "Molde"), "Oslo > Molde, I don't know");
+        assert_eq!(found(UG, "Molde"), "Oslo > Molde, Bergen, I don't know");
+        assert_eq!(found(UG, "oslo."), "Oslo > Bergen, I don't know");
+        assert_eq!(found(UN, "Molde"), "I don't know > Bergen, Molde, Oslo");
+        assert_eq!(found(UN, "i don't know"), "I don't know > Bergen, Oslo");
+    }
+
+    #[test]
+    fn the_papers_mix_is_topped_up_with_replacement() {
+        let quadrants: Vec<Quadrant> = [[KG; 900], [KN; 900], [UG; 900], [UN; 900]].concat();
+        let settings = Pairs { count: 5000, idk_ratio: 0.7, equal_quadrants: true };
+        let mut picks = draw(&quadrants, &settings, &mut ChaCha8Rng::seed_from_u64(0)).unwrap();
+        assert_eq!(tally(picks.iter().map(|&pick| quadrants[pick])), "KG 500, KN 500, UG 500, UN 3500");
+        picks.sort_unstable();
+        picks.dedup();
+        assert_eq!(picks.len(), 3 * 500 + 900);
+    }
+}

@@ -1,0 +1,171 @@
+//! `report.json`, and the comparison that a run prints.
+
+use std::fmt;
+
+use model::{AdapterCard, BaseModel};
+use serde::Serialize;
+use shared::{
+    Assessment, Quadrant, bootstrap,
+    metrics::{Metrics, Outcome},
+    selective::{RiskCoverage, Scored, risk_coverage},
+};
+
+use super::{baseline::Baseline, score};
+use crate::{data::Record, recipe::Recipe};
+
+const FORMAT_VERSION: u32 = 1;
+const EXAMPLES_PER_QUADRANT: usize = 2;
+
+#[derive(Serialize)]
+pub struct Prediction {
+    id: String,
+    question: String,
+    quadrant: Quadrant,
+    answers: Vec<String>,
+    answer: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    assessment: Option<Assessment>,
+}
+
+impl Prediction {
+    pub fn new(
+        record: &Record,
+        quadrant: Quadrant,
+        answer: Option<String>,
+        assessment: Option<Assessment>,
+    ) -> Self {
+        let (id, question) = (record.query.id.clone(), record.query.question.clone());
+        Self { id, question, quadrant, answers: record.answers.clone(), answer, assessment }
+    }
+}
+
+/// One method's results on the test questions.
+pub struct Evaluated {
+    pub name: &'static str,
+    pub threshold: Option<f64>,
+    pub scored: Vec<Scored>,
+    pub predictions: Vec<Prediction>,
+}
+
+impl Evaluated {
+    fn outcomes(&self) -> Vec<Outcome> {
+        self.scored.iter().map(|one| one.at(self.threshold)).collect()
+    }
+}
+
+#[derive(Serialize)]
+struct Method {
+    name: &'static str,
+    #[serde(flatten)]
+    metrics: Metrics,
+    interval: Option<[f64; 2]>,
+    risk_coverage: Vec<RiskCoverage>,
+}
+
+/// ERA minus the backbone.
+#[derive(Serialize)]
+struct Difference {
+    overall_f1: Option<f64>,
+    interval: Option<[f64; 2]>,
+}
+
+#[derive(Serialize)]
+pub struct Report<'a> {
+    format_version: u32,
+    methods: [Method; 2],
+    difference: Difference,
+    backbone_tuning: Baseline,
+    base: &'a BaseModel,
+    training_fingerprint: &'a str,
+    recipe: &'a Recipe,
+    #[serde(skip)]
+    evaluated: [&'a Evaluated; 2],
+}
+
+impl<'a> Report<'a> {
+    /// `evaluated` is the backbone, then ERA.
+    pub fn new(
+        evaluated: [&'a Evaluated; 2],
+        backbone_tuning: Baseline,
+        card: &'a AdapterCard,
+        recipe: &'a Recipe,
+    ) -> Self {
+        let seed = recipe.seed.into();
+        let methods = evaluated.map(|method| Method {
+            name: method.name,
+            metrics: Metrics::of(method.outcomes()),
+            interval: bootstrap::overall_f1(&method.outcomes(), seed),
+            risk_coverage: risk_coverage(&method.scored),
+        });
+        let difference = Difference {
+            overall_f1: methods[1]
+                .metrics
+                .overall_f1
+                .zip(methods[0].metrics.overall_f1)
+                .map(|(era, plain)| era - plain),
+            interval: bootstrap::paired_difference(&evaluated[1].outcomes(), &evaluated[0].outcomes(), seed),
+        };
+        let (base, training_fingerprint) = (&card.base, card.training_fingerprint.as_str());
+        Self {
+            format_version: FORMAT_VERSION,
+            methods,
+            difference,
+            backbone_tuning,
+            base,
+            training_fingerprint,
+            recipe,
+            evaluated,
+        }
+    }
+
+    /// The first questions of each quadrant, however they went.
+    fn write_examples(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let [untrained, era] = self.evaluated;
+        let said = |prediction: &Prediction| {
+            prediction.answer.as_ref().map_or("abstains".into(), |text| format!("{text:?}"))
+        };
+        for quadrant in Quadrant::ALL {
+            let pairs = untrained.predictions.iter().zip(&era.predictions);
+            for (untrained, era) in
+                pairs.filter(|(one, _)| one.quadrant == quadrant).take(EXAMPLES_PER_QUADRANT)
+            {
+                writeln!(
+                    out,
+                    "{quadrant}  {}",
+                    era.question.split_whitespace().collect::<Vec<_>>().join(" ")
+                )?;
+                writeln!(
+                    out,
+                    "    right: {:?}   backbone: {}   ERA: {}",
+                    era.answers[0],
+                    said(untrained),
+                    said(era)
+                )?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Display for Report<'_> {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(
+            out,
+            "\n{}",
+            score::table(&self.methods.each_ref().map(|method| (method.name, method.metrics)))
+        )?;
+        if let Difference { overall_f1: Some(gain), interval: Some([low, high]) } = self.difference {
+            writeln!(
+                out,
+                "ERA minus the backbone: {gain:+.3} Overall F1 (paired 95% interval {low:+.3} to {high:+.3})."
+            )?;
+        }
+        let Baseline { name, threshold, held_out_questions, .. } = &self.backbone_tuning;
+        let threshold = threshold
+            .map_or("no threshold".into(), |value| format!("a log-probability threshold of {value:.2}"));
+        writeln!(out, "The backbone is untrained. It has three demonstrations ({name}) and {threshold},")?;
+        writeln!(out, "both chosen on {held_out_questions} held-out training questions.\n")?;
+        writeln!(out, "Examples (K/U: known or unknown closed-book; G/N: gold or noisy passages)")?;
+        self.write_examples(out)
+    }
+}

@@ -1,0 +1,181 @@
+//! The training loop.
+
+use std::{
+    fs::{self, File},
+    io::Write,
+    path::Path,
+    time::{Duration, Instant},
+};
+
+use engine::{Pair, Step, TrainingSettings, TrainingState};
+use model::{AdapterCard, AdapterShape, AdapterWeights, Shown, peft};
+use serde::Serialize;
+use shared::{Quadrant, answers::ABSTENTION, objective::Terms};
+
+use super::{checkpoint, label::report_trimming, pairs::require_unanswerable, schedule::Schedule};
+use crate::{
+    adapter_folder::StoredAdapter,
+    backbone::Backbone,
+    data::Record,
+    error::Result,
+    files,
+    progress::Progress,
+    recipe::{Recipe, Train},
+    run_folder::{ADAPTER, RunFolder, TRAINING_LOG},
+};
+
+/// The fields that make a record a pair.
+pub struct Preference {
+    quadrant: Quadrant,
+    chosen: String,
+    rejected: String,
+}
+
+#[derive(Serialize)]
+struct LogLine {
+    step: usize,
+    epoch: usize,
+    pairs: usize,
+    tokens: usize,
+    learning_rate: f64,
+    lambda: f64,
+    #[serde(flatten)]
+    terms: Terms,
+    gradient_norm: f64,
+}
+
+/// Checks the pairs, which needs no model.
+pub fn preferences(records: &[Record], recipe: &Recipe) -> Result<Vec<Preference>> {
+    let preference = |Record { line, .. }: &Record| {
+        let answer = |name| match line.get(name) {
+            Some(serde_json::Value::Null) => Ok(ABSTENTION.to_owned()),
+            _ => line.text(name),
+        };
+        Ok(Preference {
+            quadrant: line.quadrant()?,
+            chosen: answer("chosen")?,
+            rejected: answer("rejected")?,
+        })
+    };
+    let preferences = records.iter().map(preference).collect::<Result<Vec<_>>>()?;
+    require_unanswerable(preferences.iter().map(|preference| preference.quadrant), &recipe.pairs)?;
+    Ok(preferences)
+}
+
+pub fn tokenise(
+    backbone: &Backbone,
+    recipe: &Recipe,
+    records: &[Record],
+    preferences: &[Preference],
+) -> Result<Vec<Pair>> {
+    let (shown, prompter) = (backbone.show(records, recipe.data.passages)?, &backbone.prompter);
+    report_trimming(shown.iter());
+    let pair = |(shown, preference): (&Shown, &Preference)| {
+        Ok(Pair {
+            prompt: prompter.prompt(&[], shown)?,
+            closed_book_prompt: prompter.prompt(&[], &shown.closed_book())?,
+            chosen: prompter.answer(&preference.chosen)?,
+            rejected: prompter.answer(&preference.rejected)?,
+            quadrant: preference.quadrant,
+        })
+    };
+    shown.iter().zip(preferences).map(pair).collect()
+}
+
+/// Leaves the adapter for these pairs and settings in the folder, doing only what is left to do.
+pub fn run(
+    backbone: &Backbone,
+    recipe: &Recipe,
+    pairs: &[Pair],
+    folder: &RunFolder,
+) -> Result<StoredAdapter> {
+    let (fingerprint, destination) = (fingerprint(backbone, recipe, pairs), folder.path(ADAPTER));
+    match StoredAdapter::read(&destination) {
+        Ok(done) if done.card.training_fingerprint == fingerprint && done.weights(backbone).is_ok() => {
+            eprintln!("{} is already trained on these pairs with these settings", destination.display());
+            return Ok(done);
+        }
+        _ if destination.exists() => folder.set_adapter_aside()?,
+        _ => {}
+    }
+    let checkpoint_path = folder.work_path(&format!("checkpoint-{fingerprint}.safetensors"));
+    let weights = optimise(backbone, recipe, pairs, &checkpoint_path, &folder.path(TRAINING_LOG))?;
+
+    let (base, template) = (backbone.base.identity.clone(), backbone.prompter.template().clone());
+    let adapter = StoredAdapter {
+        files: peft::Files::write(&weights, &base.model, recipe.lora.dropout, recipe.lora.storage),
+        card: AdapterCard::new(base, template, recipe.loss.gamma, fingerprint),
+    };
+    adapter.write(&destination)?;
+    fs::remove_file(checkpoint_path).ok();
+    eprintln!("Wrote {}", destination.display());
+    Ok(adapter)
+}
+
+fn fingerprint(backbone: &Backbone, recipe: &Recipe, pairs: &[Pair]) -> String {
+    // These two do not change the result, so a run that ran out of memory can resume with others.
+    let train = Train { micro_batch_tokens: 0, checkpoint_seconds: 0, ..recipe.train };
+    let pairs: Vec<_> =
+        pairs.iter().map(|pair| (&pair.prompt, &pair.chosen, &pair.rejected, pair.quadrant)).collect();
+    let model = (&backbone.base.identity.fingerprint, backbone.prompter.template());
+    files::fingerprint(&(model, recipe.seed, recipe.lora, recipe.loss, train, pairs))
+}
+
+fn settings(recipe: &Recipe) -> TrainingSettings {
+    let mut settings = TrainingSettings::default();
+    settings.objective = recipe.loss.objective();
+    settings.dropout = recipe.lora.dropout as f32;
+    settings.weight_decay = recipe.train.weight_decay as f32;
+    settings.max_gradient_norm = recipe.train.max_gradient_norm;
+    settings.micro_batch_tokens = recipe.train.micro_batch_tokens;
+    settings.seed = recipe.seed.into();
+    settings
+}
+
+fn optimise(
+    backbone: &Backbone,
+    recipe: &Recipe,
+    pairs: &[Pair],
+    checkpoint_path: &Path,
+    log_path: &Path,
+) -> Result<AdapterWeights> {
+    let shape = AdapterShape::new(&backbone.base.config, recipe.lora.rank, recipe.lora.alpha as f32);
+    let (state, mut log) = match checkpoint::load(checkpoint_path, &shape)? {
+        Some(resumed) => resumed,
+        None => (TrainingState::start(AdapterWeights::untrained(shape, recipe.seed.into())), String::new()),
+    };
+    files::write(log_path, log.as_bytes())?;
+    let mut log_file = File::options().append(true).open(log_path).map_err(files::unwritable(log_path))?;
+
+    let schedule = Schedule::new(recipe, pairs.len());
+    let done = schedule.batches().take(state.steps).map(|(_, batch)| batch.len()).sum();
+    let mut progress = Progress::new("Training", "pairs", done, pairs.len() * recipe.train.epochs);
+    let mut training = backbone.engine.train(&state, settings(recipe));
+    let (mut saved, mut smoothed_loss) = (Instant::now(), None);
+    for (step, (epoch, batch)) in schedule.batches().enumerate().skip(state.steps) {
+        let batch: Vec<&Pair> = batch.into_iter().map(|pair| &pairs[pair]).collect();
+        let (learning_rate, lambda) = (schedule.learning_rate(step), schedule.lambda(step));
+        let report = training.step(Step { pairs: &batch, learning_rate, lambda })?;
+
+        let line = files::json_line(&LogLine {
+            step: step + 1,
+            epoch: epoch + 1,
+            pairs: batch.len(),
+            tokens: report.tokens,
+            learning_rate,
+            lambda,
+            terms: report.terms,
+            gradient_norm: report.gradient_norm,
+        });
+        log_file.write_all(line.as_bytes()).map_err(files::unwritable(log_path))?;
+        log.push_str(&line);
+        if saved.elapsed() >= Duration::from_secs(recipe.train.checkpoint_seconds) {
+            checkpoint::save(checkpoint_path, &training.state()?, &log)?;
+            saved = Instant::now();
+        }
+        let loss = smoothed_loss
+            .insert(0.95 * smoothed_loss.unwrap_or(report.terms.loss) + 0.05 * report.terms.loss);
+        progress.advance(batch.len(), &format!(", loss {loss:.3}"));
+    }
+    Ok(training.state()?.weights)
+}
