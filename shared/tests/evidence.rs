@@ -1,0 +1,137 @@
+//! The evidential maths against SciPy, finite differences, and its own laws.
+
+use proptest::{prelude::*, test_runner::RngSeed};
+use shared::{
+    Opinion, PerQuadrant, Quadrant,
+    dempster::{self, Masses, TotalConflict},
+    edl,
+    objective::{LogProbs, Objective, Outputs, Target},
+};
+
+#[track_caller]
+fn assert_near(found: f64, expected: f64, tolerance: f64) {
+    assert!((found - expected).abs() <= tolerance, "{found} is not within {tolerance} of {expected}");
+}
+
+#[test]
+fn the_terms_match_scipy() {
+    #[derive(serde::Deserialize)]
+    struct Case {
+        logits: PerQuadrant,
+        label: usize,
+        alpha: PerQuadrant,
+        fit: f64,
+        kl: f64,
+    }
+    let cases: Vec<Case> = serde_json::from_str(include_str!("scipy.json")).unwrap();
+    assert_eq!(cases.len(), 16);
+    for case in cases {
+        let (alpha, label) = (Opinion::from_logits(case.logits).alpha, Quadrant::ALL[case.label]);
+        alpha.into_iter().zip(case.alpha).for_each(|(found, expected)| assert_near(found, expected, 1e-12));
+        assert_near(edl::fit(alpha, label).value, case.fit, 1e-8);
+        assert_near(edl::kl(alpha, label).value, case.kl, 1e-10);
+        assert_near(edl::loss(alpha, label, 0.3).value, case.fit + 0.3 * case.kl, 1e-8);
+    }
+}
+
+#[test]
+fn conflict_and_combination_match_a_worked_case() {
+    // S = 10 for both: rag is (0.5, 0.1, 0.4) and param is (0.2, 0.4, 0.4).
+    let (rag, param) =
+        (Opinion::from_evidence([2.0, 1.0, 3.0, 0.0]), Opinion::from_evidence([1.0, 1.0, 1.0, 3.0]));
+    assert_near(dempster::kappa(&rag, &param), 0.5 * 0.4 + 0.1 * 0.2, 1e-12);
+    assert_near(dempster::conflict_weight(&rag, &param, 2.0), 1.0 + 2.0 * 0.22 * 0.6, 1e-12);
+    let combined = Masses::from(&rag).combine(&Masses::from(&param)).unwrap();
+    assert_near(combined.supported, 0.38 / 0.78, 1e-12);
+    assert_near(combined.unsupported, 0.24 / 0.78, 1e-12);
+    assert_near(combined.either, 0.16 / 0.78, 1e-12);
+}
+
+#[test]
+fn total_conflict_is_an_error() {
+    let yes = Masses { supported: 1.0, unsupported: 0.0, either: 0.0 };
+    assert_eq!(yes.combine(&Masses { supported: 0.0, unsupported: 1.0, either: 0.0 }), Err(TotalConflict));
+}
+
+#[test]
+fn lambda_rises_to_its_cap() {
+    assert_eq!([0, 500, 2000, 9000].map(|step| edl::annealed_lambda(step, 2000, 1.0)), [0.0, 0.25, 1.0, 1.0]);
+    assert_eq!(edl::annealed_lambda(0, 0, 0.1), 0.1);
+}
+
+fn outputs(values: [f64; 10]) -> Outputs {
+    let logits = |start: usize| std::array::from_fn(|k| values[start + k]);
+    Outputs {
+        policy: LogProbs { chosen: values[0], rejected: values[1] },
+        rag_logits: logits(2),
+        param_logits: logits(6),
+    }
+}
+
+fn values(Outputs { policy, rag_logits, param_logits }: Outputs) -> Vec<f64> {
+    [&[policy.chosen, policy.rejected][..], &rag_logits, &param_logits].concat()
+}
+
+fn target(label: usize) -> Target {
+    Target {
+        quadrant: Quadrant::ALL[label],
+        reference: LogProbs { chosen: -7.0, rejected: -2.0 },
+        chosen_tokens: 4,
+    }
+}
+
+#[test]
+fn dpo_and_sft_match_a_worked_case() {
+    let mut point = [0.0; 10];
+    (point[0], point[1]) = (-3.0, -8.0);
+    let (terms, _) = Objective::default().evaluate(&outputs(point), &target(0), 0.0);
+    // The margin is 0.1 · ((−3 + 7) − (−8 + 2)) = 1.
+    assert_near(terms.dpo, (1.0 + (-1.0f64).exp()).ln(), 1e-12);
+    assert_near(terms.sft, 0.75, 1e-12);
+    assert_near(terms.loss, terms.w_ds * terms.dpo + 0.1 * (terms.edl_rag + terms.edl_param) + 0.75, 1e-12);
+}
+
+fn any_logits() -> impl Strategy<Value = PerQuadrant> {
+    prop::array::uniform4(prop_oneof![4 => -30.0..30.0, 1 => Just(1e4), 1 => Just(-1e4)])
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn gradients_match_finite_differences(point in prop::array::uniform10(-8.0..8.0), label in 0..4usize, detach: bool) {
+        let mut objective = Objective::default();
+        (objective.detach_weight, objective.gamma) = (detach, 1.5);
+        let (here, gradient) = objective.evaluate(&outputs(point), &target(label), 0.7);
+        let loss_at = |index: usize, shift: f64| {
+            let mut moved = point;
+            moved[index] += shift;
+            let (terms, _) = objective.evaluate(&outputs(moved), &target(label), 0.7);
+            if detach { terms.loss + (here.w_ds - terms.w_ds) * terms.dpo } else { terms.loss }
+        };
+        for (index, analytic) in values(gradient).into_iter().enumerate() {
+            assert_near(analytic, (loss_at(index, 1e-5) - loss_at(index, -1e-5)) / 2e-5, 1e-7);
+        }
+    }
+
+    #[test]
+    fn opinions_and_their_combination_obey_the_laws(first in any_logits(), second in any_logits()) {
+        let (rag, param) = (Opinion::from_logits(first), Opinion::from_logits(second));
+        assert_near(rag.belief.iter().sum::<f64>() + rag.uncertainty, 1.0, 1e-12);
+        prop_assert!((0.0..=1.0).contains(&dempster::kappa(&rag, &param)));
+        let (rag, param) = (Masses::from(&rag), Masses::from(&param));
+        let combined = rag.combine(&param).unwrap();
+        prop_assert_eq!(combined, param.combine(&rag).unwrap());
+        assert_near(combined.supported + combined.unsupported + combined.either, 1.0, 1e-12);
+        assert_near(combined.either * (1.0 - rag.conflict(&param)), rag.either * param.either, 1e-12);
+    }
+
+    #[test]
+    fn extreme_logits_stay_finite(rag_logits in any_logits(), param_logits in any_logits(), scores in any_logits(), label in 0..4usize) {
+        let mut objective = Objective::default();
+        objective.detach_weight = false;
+        let policy = LogProbs { chosen: scores[0], rejected: scores[1] };
+        let (terms, gradient) = objective.evaluate(&Outputs { policy, rag_logits, param_logits }, &target(label), 1.0);
+        prop_assert!(terms.loss.is_finite() && values(gradient).into_iter().all(f64::is_finite));
+    }
+}
