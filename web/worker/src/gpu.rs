@@ -1,0 +1,64 @@
+//! Deciding whether WebGPU can be trusted with the model.
+
+use burn::tensor::{Tensor, TensorData};
+use burn_flex::{Flex, FlexDevice};
+use burn_wgpu::{RuntimeOptions, Wgpu, WgpuDevice, graphics::WebGpu, init_setup_async};
+use js_sys::{Function, Promise, Reflect};
+use kernels::{Kernels, Mask, Qkv, Rotation, Rows};
+use wasm_bindgen::prelude::*;
+use wasm_bindgen_futures::JsFuture;
+use worker::Preference;
+
+/// `Err` is the reason to use the CPU.
+pub async fn start(preference: Preference) -> Result<WgpuDevice, String> {
+    if preference == Preference::Cpu {
+        return Err("WebGPU is off".into());
+    }
+    // Burn panics when there is no adapter, so the browser is asked first.
+    let software = adapter_is_software().await.map_err(|_| "this browser offers no WebGPU")?;
+    if software && preference == Preference::Auto {
+        return Err("WebGPU is only emulated here".into());
+    }
+    let device = WgpuDevice::default();
+    init_setup_async::<WebGpu>(&device, RuntimeOptions::default()).await;
+    // A shader that fails to compile is skipped in silence, and leaves stale data behind.
+    let (found, expected) = (known_answer::<Wgpu>(&device).await, known_answer::<Flex>(&FlexDevice).await);
+    match found.ok().zip(expected.ok()) {
+        Some((found, expected)) if found.iter().zip(&expected).all(|(a, b)| (a - b).abs() < 1e-3) => {
+            Ok(device)
+        }
+        _ => Err("WebGPU failed a check of its arithmetic".into()),
+    }
+}
+
+/// An error when there is no adapter. web-sys has WebGPU only behind an unstable flag.
+async fn adapter_is_software() -> Result<bool, JsValue> {
+    let get = |object: &JsValue, key: &str| Reflect::get(object, &key.into());
+    let gpu = get(&get(&js_sys::global(), "navigator")?, "gpu")?;
+    let request: Promise = get(&gpu, "requestAdapter")?.dyn_into::<Function>()?.call0(&gpu)?.dyn_into()?;
+    let adapter = JsFuture::from(request).await?;
+    let info = get(&adapter, "info")?;
+    let says =
+        |object: &JsValue, key: &str, value: JsValue| get(object, key).is_ok_and(|found| found == value);
+    Ok(says(&info, "isFallbackAdapter", JsValue::TRUE) || says(&info, "architecture", "swiftshader".into()))
+}
+
+/// A block's operations on fixed numbers.
+async fn known_answer<B: Kernels>(device: &B::Device) -> Result<Vec<f32>, model::Error> {
+    let (tokens, head_dim) = (5, 16);
+    let wave = |rows: usize, width: usize| -> Rows<B> {
+        let values: Vec<f32> = (0..rows * width).map(|at| (at as f32 * 0.7).sin()).collect();
+        Tensor::from_data(TensorData::new(values, [rows, width]), device)
+    };
+    let x = B::product(None, wave(tokens, 24), wave(24, 2 * head_dim));
+    let x = B::rms_norm(x, wave(1, 2 * head_dim).flatten(0, 1), 1e-5);
+    let queries =
+        B::rope(x.clone(), &Rotation { cos: wave(tokens, head_dim / 2), sin: wave(tokens, head_dim / 2) });
+    let causal = Mask::new((1..=tokens).map(|end| std::iter::once(0..end).collect()).collect());
+    let attended = B::attend(
+        Qkv { queries, keys: wave(tokens, head_dim), values: wave(tokens, head_dim) },
+        &causal,
+        head_dim,
+    );
+    model::read_values(B::swiglu(x, attended)).await
+}

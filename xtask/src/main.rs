@@ -1,0 +1,39 @@
+use std::path::PathBuf;
+
+use clap::Parser;
+
+/// Each command installs the tools that it lacks.
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Command {
+    /// Run the formatters, linters and tests, with the release page in Chromium
+    Test,
+    /// Build the page and serve it
+    Demo {
+        /// Serve this adapter's folder in place of the shipped one
+        #[arg(long, value_name = "DIR")]
+        adapter: Option<PathBuf>,
+        #[arg(long, default_value_t = 8080)]
+        port: u16,
+    },
+    /// Run the slow checks, which need PyTorch and PEFT
+    Soak,
+    /// Trunk's hook: put the model beside the page
+    #[command(hide = true)]
+    Stage,
+}
+
+fn main() -> anyhow::Result<()> {
+    match Command::parse() {
+        Command::Test => xtask::test(),
+        Command::Demo { adapter, port } => xtask::demo(adapter.as_deref(), port),
+        Command::Soak => xtask::soak(),
+        Command::Stage => {
+            let adapter = std::env::var("ERA_ADAPTER").unwrap_or("public/adapter".into());
+            xtask::stage_model(
+                adapter.as_ref(),
+                &PathBuf::from(std::env::var("TRUNK_STAGING_DIR")?).join("model"),
+            )
+        }
+    }
+}

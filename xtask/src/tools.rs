@@ -1,0 +1,126 @@
+//! Finds the tools that the tasks need, and installs those that are missing, outside `target/`.
+
+use std::{
+    env,
+    ffi::OsString,
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+use anyhow::{Context, Result, bail};
+use xshell::{Shell, cmd};
+
+pub const WASM: &str = "wasm32-unknown-unknown";
+const TRUNK: &str = "0.21.14";
+const CONDA_RUST: &str = "1.96.0";
+
+fn tools_folder(name: &str) -> Result<PathBuf> {
+    Ok(env::home_dir()
+        .context("there is no home folder to install tools in")?
+        .join(".cache/era/tools")
+        .join(name))
+}
+
+fn path_of(shell: &Shell) -> OsString {
+    shell.var_os("PATH").unwrap_or_default()
+}
+
+fn has(shell: &Shell, program: &str) -> bool {
+    which::which_in(program, Some(path_of(shell)), shell.current_dir()).is_ok()
+}
+
+fn prepend_to_path(shell: &Shell, folder: &Path) -> Result<()> {
+    let path = path_of(shell);
+    shell.set_var("PATH", env::join_paths([folder.join("bin")].into_iter().chain(env::split_paths(&path)))?);
+    Ok(())
+}
+
+pub fn is_root() -> bool {
+    Command::new("id").arg("-u").output().is_ok_and(|output| output.stdout.trim_ascii() == b"0")
+}
+
+pub fn rust_linters(shell: &Shell) -> Result<()> {
+    if cmd!(shell, "cargo clippy --version")
+        .quiet()
+        .read()
+        .and(cmd!(shell, "cargo fmt --version").read())
+        .is_err()
+    {
+        cmd!(shell, "rustup component add rustfmt clippy").run().context("install rustfmt and clippy")?;
+    }
+    Ok(())
+}
+
+/// Puts a Rust with the wasm target, Trunk and wasm-bindgen on the shell's PATH.
+pub fn web(shell: &Shell) -> Result<()> {
+    wasm_target(shell)?;
+    if !has(shell, "trunk") {
+        cargo_install(shell, "trunk", TRUNK, &["--locked"])?;
+    }
+    // The command must be the very version of the library. Its own lock file does not always resolve.
+    let lock = shell.read_file("Cargo.lock")?.replace('\r', "");
+    let version =
+        lock.split_once("name = \"wasm-bindgen\"\nversion = \"").and_then(|(_, rest)| rest.split_once('"'));
+    let version = version.context("Cargo.lock has no wasm-bindgen")?.0;
+    if !cmd!(shell, "wasm-bindgen --version").read().is_ok_and(|found| found.ends_with(version)) {
+        cargo_install(shell, "wasm-bindgen-cli", version, &["--bin", "wasm-bindgen"])?;
+    }
+    Ok(())
+}
+
+/// What is installed, then rustup, then conda-forge.
+fn wasm_target(shell: &Shell) -> Result<()> {
+    let library = cmd!(shell, "rustc --print target-libdir --target {WASM}").read()?;
+    let folder = tools_folder("rust-wasm")?;
+    if Path::new(&library).is_dir() {
+        return Ok(());
+    }
+    if !folder.join("bin/trunk").exists() {
+        if cmd!(shell, "rustup target add {WASM}").run().is_ok() {
+            return Ok(());
+        }
+        cmd!(shell, "micromamba create -q -y -p {folder} -c conda-forge rust={CONDA_RUST} rust-std-{WASM}={CONDA_RUST} trunk={TRUNK}")
+            .run()
+            .with_context(|| format!("install Rust's {WASM} target, with rustup or with your package manager"))?;
+    }
+    // `cargo xtask` names its own cargo here, and Trunk would use it.
+    shell.set_var("CARGO", folder.join("bin/cargo"));
+    prepend_to_path(shell, &folder)
+}
+
+fn cargo_install(shell: &Shell, package: &str, version: &str, options: &[&str]) -> Result<()> {
+    let folder = tools_folder(&format!("{package}-{version}"))?;
+    if !folder.join("bin").exists() {
+        cmd!(shell, "cargo install --debug {package} --version {version} --root {folder} {options...}")
+            .run()?;
+    }
+    prepend_to_path(shell, &folder)
+}
+
+/// Chromium with its driver, and on Linux a software Vulkan device for the wgpu tests.
+pub fn browser_and_vulkan(shell: &Shell) -> Result<()> {
+    let drivers = shell.read_dir("/usr/share/vulkan/icd.d").unwrap_or_default();
+    let has_vulkan =
+        !cfg!(target_os = "linux") || drivers.iter().any(|path| path.to_string_lossy().contains("lvp_icd"));
+    if has(shell, "chromedriver") && has_vulkan {
+        return Ok(());
+    }
+    if !has(shell, "apt-get") {
+        bail!("install Chromium and chromedriver, and on Linux Mesa's software Vulkan driver (lavapipe)");
+    }
+    let as_root = if is_root() { "env" } else { "sudo" };
+    cmd!(shell, "{as_root} apt-get update -q").run()?;
+    let packages = ["chromium", "chromium-driver", "mesa-vulkan-drivers", "libvulkan1"];
+    Ok(cmd!(shell, "{as_root} apt-get install -q -y --no-install-recommends {packages...}").run()?)
+}
+
+/// The interpreter of a virtual environment that has what `pip install` makes of `requirements`.
+pub fn python(shell: &Shell, name: &str, requirements: &[&str]) -> Result<PathBuf> {
+    let folder = tools_folder(name)?;
+    let python = folder.join("bin/python");
+    if !folder.join("bin/pip").exists() {
+        cmd!(shell, "python3 -m venv {folder}").run().context("install Python 3 with its venv module")?;
+    }
+    cmd!(shell, "{python} -m pip install --quiet --disable-pip-version-check {requirements...}").run()?;
+    Ok(python)
+}
