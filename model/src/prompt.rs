@@ -214,3 +214,24 @@ impl Prompter {
         self.tokenizer.encode(text, false).map_err(|error| Error::damaged(FILE, error))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::PromptLimits;
+
+    #[test]
+    fn an_answer_ends_at_any_token_with_a_line_break() {
+        let config = Config::parse(include_bytes!("../../tests/fixtures/qwen3/config.json")).unwrap();
+        let template = Template::plain(PromptLimits { max_tokens: 64, max_answer_tokens: 16 });
+        let prompter =
+            Prompter::new(include_bytes!("../../tests/fixtures/qwen3/tokenizer.json"), &config, template)
+                .unwrap();
+        let ids = |text: &str| prompter.encode(text).unwrap().get_ids().to_vec();
+        assert!(ids("\n\n").len() == 1 && ids("\n\n") != ids("\n"));
+        for ending in [ids("\n"), ids("\n\n"), config.end_tokens.clone()] {
+            assert_eq!(prompter.finished_answer(&[ids(" 1931"), ending].concat()).as_deref(), Some("1931"));
+        }
+        assert_eq!(prompter.finished_answer(&ids(" 1931")), None);
+    }
+}

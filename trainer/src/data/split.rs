@@ -94,3 +94,31 @@ impl Split {
         })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_records_of_one_question_stay_in_one_part() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("thrice.jsonl");
+        let record = |at: usize| serde_json::json!({"question": format!("Why {}?", at % 31), "answers": "So", "ctxs": []});
+        files::write_lines(&path, (0..93).map(record)).unwrap();
+        let train = path.display().to_string();
+        let data = Data {
+            train,
+            test: String::new(),
+            train_questions: 0,
+            test_questions: 0,
+            held_out: 0.1,
+            passages: 3,
+        };
+        let Split { training, held_out, test } = Split::read(&data, 0).unwrap();
+        assert_eq!([training.len(), held_out.len(), test.len()], [63, 9, 21]);
+        let distinct = |part: Vec<Record>| {
+            part.into_iter().map(|record| record.query.question).collect::<HashSet<_>>().len()
+        };
+        assert_eq!([training, held_out, test].map(distinct), [21, 3, 7]);
+    }
+}

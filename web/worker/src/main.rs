@@ -19,9 +19,9 @@ use crate::loaded::Loaded;
 type Failure = String;
 
 enum Runner {
-    Gpu(Loaded<Wgpu>),
+    Gpu(Box<Loaded<Wgpu>>),
     /// With the reason why it is not the GPU.
-    Cpu(Loaded<Flex>, String),
+    Cpu(Box<Loaded<Flex>>, String),
 }
 
 fn scope() -> DedicatedWorkerGlobalScope {
@@ -36,8 +36,8 @@ fn post(event: &Event) {
 impl Runner {
     async fn load(request: &Request) -> Result<Self, Failure> {
         Ok(match gpu::start(request.preference).await {
-            Ok(device) => Self::Gpu(Loaded::download(device).await?),
-            Err(reason) => Self::Cpu(Loaded::download(FlexDevice).await?, reason),
+            Ok(device) => Self::Gpu(Box::new(Loaded::download(device).await?)),
+            Err(reason) => Self::Cpu(Box::new(Loaded::download(FlexDevice).await?), reason),
         })
     }
 
