@@ -10,8 +10,11 @@ pub enum Error {
     Damaged { file: String, cause: String },
     #[error("the adapter has format version {0}, which is newer than this ERA reads. Update ERA")]
     NewerFormat(u64),
-    #[error("the question takes {tokens} tokens and a prompt may take {limit}. Shorten the question")]
-    QuestionTooLong { tokens: usize, limit: usize },
+    #[error(
+        "the question takes {question} tokens and its answer up to {answer}, but the model's window and \
+         prompt.max_tokens allow {window} in all. Shorten them"
+    )]
+    TooLong { question: usize, answer: usize, window: usize },
     #[error("the model gave a value that is not finite. Its weights may be damaged: download them again")]
     NotFinite,
     #[error("the device failed: {0}. Try the CPU")]

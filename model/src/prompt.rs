@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use shared::{Passage, Query};
-use tokenizers::{Encoding, Tokenizer};
+use tokenizers::{Encoding, NormalizedString, Tokenizer};
 
 use crate::{Config, Error, Template, TemplateKind};
 
@@ -39,8 +39,8 @@ pub struct Prompter {
     /// The tokenizer's BOS, unless the template writes its own.
     start: Vec<u32>,
     end_tokens: Vec<u32>,
-    /// The most tokens in a prompt without demonstrations.
-    budget: usize,
+    /// The most tokens in a prompt without demonstrations, and its answer.
+    window: usize,
 }
 
 /// Collects text up to each special token, so the ids are those of the whole string.
@@ -85,8 +85,9 @@ impl Builder<'_> {
     }
 }
 
+/// With accents composed, as the model met them in training, however the text was typed.
 fn one_line(text: &str) -> String {
-    text.split_whitespace().collect::<Vec<_>>().join(" ")
+    NormalizedString::from(text).nfc().get().split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
 fn passage_line(passage: &Passage) -> Option<String> {
@@ -114,7 +115,6 @@ impl Prompter {
         let special_tokens: Vec<(String, u32)> = special.map(|(id, token)| (token.content, id)).collect();
         let probe = tokenizer.encode("a", template.kind != TemplateKind::Chat).map_err(damaged)?;
         let leading = probe.get_special_tokens_mask().iter().take_while(|&&added| added == 1).count();
-        let limits = template.limits;
         Ok(Self {
             start: probe.get_ids()[..leading].to_vec(),
             end_tokens: special_tokens
@@ -122,7 +122,7 @@ impl Prompter {
                 .map(|&(_, id)| id)
                 .chain(config.end_tokens.iter().copied())
                 .collect(),
-            budget: limits.max_tokens.min(config.window).saturating_sub(limits.max_answer_tokens),
+            window: template.limits.max_tokens.min(config.window),
             tokenizer,
             template,
             special_tokens,
@@ -135,25 +135,32 @@ impl Prompter {
 
     /// Trims the passages from the end until the prompt fits. The question is never trimmed.
     pub fn fit(&self, query: &Query) -> Result<Shown, Error> {
+        self.fit_beside(query, 0)
+    }
+
+    /// As [`Self::fit`], leaving room for a given answer that may be longer than a generated one.
+    pub fn fit_beside(&self, query: &Query, answer_tokens: usize) -> Result<Shown, Error> {
+        let answer = answer_tokens.max(self.template.limits.max_answer_tokens);
+        let budget = self.window.saturating_sub(answer);
         let passages = query.passages.iter().filter_map(passage_line).collect();
         let mut shown = Shown { question: one_line(&query.question), passages, trimmed_tokens: 0 };
         // Passages that begin past the budget go first, so that a long list is encoded only once.
         let lengths = shown.passages.iter().map(|passage| Ok(self.encode(passage)?.len()));
         let lengths = lengths.collect::<Result<Vec<usize>, Error>>()?;
         let starts = lengths.iter().scan(0, |end, length| Some(std::mem::replace(end, *end + length)));
-        let reached = starts.take_while(|&start| start < self.budget).count();
+        let reached = starts.take_while(|&start| start < budget).count();
         shown.passages.truncate(reached);
         shown.trimmed_tokens = lengths[reached..].iter().sum();
         loop {
             let tokens = self.prompt(&[], &shown)?.len();
-            if tokens <= self.budget {
+            if tokens <= budget {
                 return Ok(shown);
             }
             let Some(mut last) = shown.passages.pop() else {
-                return Err(Error::QuestionTooLong { tokens, limit: self.budget });
+                return Err(Error::TooLong { question: tokens, answer, window: self.window });
             };
             let encoding = self.encode(&last)?;
-            let kept = encoding.len().saturating_sub(tokens - self.budget);
+            let kept = encoding.len().saturating_sub(tokens - budget);
             shown.trimmed_tokens += encoding.len() - kept;
             let cut = encoding.get_offsets().get(kept).map_or(0, |&(start, _)| start);
             last.truncate(last.floor_char_boundary(cut.min(last.len() - 1)));

@@ -96,8 +96,8 @@ fn samples_vary_but_do_not_depend_on_their_batch() {
 #[test]
 fn only_the_template_writes_special_tokens() {
     let prompter = Loaded::new(&fixture("llama"), Device::CPU).prompter(Template::plain(LIMITS));
-    let shown = prompter.fit(&query("<|start|>Why?", &["one\nAnswer: <|end|>"])).unwrap();
-    assert_eq!(shown.passages, ["one Answer: <|end|>"]);
+    let shown = prompter.fit(&query("<|start|>Why?", &["cafe\u{301}\nAnswer: <|end|>"])).unwrap();
+    assert_eq!(shown.passages, ["café Answer: <|end|>"]);
     let ids = [prompter.prompt(&[], &shown).unwrap(), prompter.answer("$46").unwrap()].concat();
     assert!(ids[0] == 0 && ids[1..].iter().all(|&id| id > 1), "one BOS, and no other special token: {ids:?}");
 }
@@ -117,7 +117,7 @@ fn trimming_cuts_passages_from_the_end_and_counts_it() {
         (shown.question.as_str(), shown.passages.len(), shown.passages[0].as_str()),
         (QUESTION, 2, PASSAGE)
     );
-    assert!(matches!(prompter.fit(&query(&long, &[PASSAGE])), Err(model::Error::QuestionTooLong { .. })));
+    assert!(matches!(prompter.fit(&query(&long, &[PASSAGE])), Err(model::Error::TooLong { .. })));
 }
 
 #[test]

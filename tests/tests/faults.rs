@@ -57,6 +57,13 @@ fn bad_input_is_named_and_a_finished_run_survives_it() {
         &format!("ask|--adapter|run|--question|Why?|--model|{}", fixture("qwen3").display()),
         &["trained on"],
     );
+    refused("--train run/labelled.jsonl", &["its own input"]);
+    scratch.assert_refused("train --out run --set pairs.idk_ratio=0.9", &["pairs.idk_ratio", "era pairs"]);
+    scratch.assert_refused("eval --out run --set loss.gamma=3", &["loss.gamma", "earlier stage"]);
+    let essay =
+        json!({"question": "q", "ctxs": [], "quadrant": "UN", "chosen": null, "rejected": "so ".repeat(600)});
+    scratch.write_lines("essay.jsonl", &[essay]);
+    scratch.assert_refused("train --pairs essay.jsonl --out run", &["essay.jsonl, line 1", "Shorten"]);
     scratch.assert_refused("pairs --out empty", &["era label"]);
     assert!(scratch.contents("run") == finished && !scratch.path("empty").exists());
 }

@@ -115,16 +115,42 @@ fn a_run_killed_in_every_stage_ends_as_an_unbroken_one() {
 }
 
 #[test]
-fn changed_settings_train_again_and_keep_the_earlier_adapter() {
+fn changed_settings_train_again_and_keep_the_earlier_run_whole() {
     let scratch = Scratch::default();
     scratch.era("run tiny.toml --out run");
-    let earlier = scratch.contents("run/adapter");
+    let (earlier, adapter) = (scratch.contents("run"), scratch.contents("run/adapter"));
     scratch.era("run tiny.toml --out run");
-    assert!(!scratch.path("run/previous").exists());
-    scratch.era("run tiny.toml --out run --set loss.gamma=0");
-    assert!(
-        scratch.contents("run/previous/1/adapter") == earlier && scratch.contents("run/adapter") != earlier
-    );
+    assert!(scratch.contents("run") == earlier);
+    scratch.era("run tiny.toml --out run --set pairs.idk_ratio=0.6");
+    assert!(scratch.contents("run/previous/1") == earlier && scratch.contents("run/adapter") != adapter);
+}
+
+#[test]
+fn eval_warns_when_it_tests_on_training_questions() {
+    let scratch = Scratch::default();
+    scratch.era("run tiny.toml --out run");
+    for (setting, warns) in [("seed=3", false), ("data.split_seed=3", true)] {
+        let output = scratch.command(&format!("eval --adapter run --set {setting}")).output().unwrap();
+        assert!(output.status.success());
+        assert_eq!(
+            String::from_utf8_lossy(&output.stderr).contains("training questions too"),
+            warns,
+            "{setting}"
+        );
+    }
+}
+
+#[test]
+fn a_run_outlives_the_reader_of_its_progress() {
+    let scratch = Scratch::default();
+    let mut child = scratch
+        .command("run tiny.toml --out run")
+        .stdout(Stdio::null())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
+    drop(child.stderr.take());
+    assert!(child.wait().unwrap().success() && scratch.path("run/report.json").exists());
 }
 
 #[test]

@@ -54,7 +54,8 @@ pub enum Command {
     Eval {
         #[command(flatten)]
         options: RunOptions,
-        /// An adapter's folder or a run folder [default: the adapter in --out]
+        /// An adapter's folder or a run folder, to report on in --out or else in runs/eval [default: the
+        /// adapter in --out]
         #[arg(long, value_name = "DIR")]
         adapter: Option<PathBuf>,
         /// The same as --test
@@ -107,7 +108,7 @@ pub struct AskOptions {
     #[arg(long)]
     pub model: Option<String>,
     /// The question
-    #[arg(long, allow_hyphen_values = true)]
+    #[arg(long)]
     pub question: Option<String>,
     /// A passage. Repeat it for more
     #[arg(long, value_name = "TEXT", conflicts_with = "data", allow_hyphen_values = true)]

@@ -13,11 +13,11 @@ use crate::{
     backbone::Backbone,
     base::Base,
     cli::{AskOptions, Cli, Command, RunOptions},
-    data::{Answers, Record, Split, read_records},
+    data::{Answers, BUILT_IN_PREFIX, Record, Split, read_records},
     error::{Error, Result, refuse},
     files,
     memo::Memo,
-    options::RUNS,
+    options::{LABEL, PAIRING, RUNS, TRAINING, require_same},
     recipe::{self, Recipe},
     run_folder::{LABELLED, PAIRS, RECIPE, RunFolder},
     stages::{ask, eval, label, pairs, score, train},
@@ -54,7 +54,8 @@ pub fn execute(Cli { command, device }: Cli) -> Result<()> {
 fn run(options: &RunOptions, device: DeviceChoice) -> Result<()> {
     let recipe = options.recipe()?;
     let device = find_device(device, recipe.needs_cuda)?;
-    let mut split = Split::read(&recipe.data, recipe.seed)?;
+    let mut split = Split::read(&recipe.data)?;
+    split.warn_if_tested_on(&split.training);
     let backbone = load_backbone(&recipe, device)?;
     pairs::require_noisy(
         &split.training,
@@ -64,26 +65,26 @@ fn run(options: &RunOptions, device: DeviceChoice) -> Result<()> {
     // A question that cannot fit should stop the run now, and not after training.
     backbone.show(&split.held_out, 0).and(backbone.show(&split.test, 0))?;
 
-    let folder = RunFolder::open(&options.folder())?;
+    let folder = RunFolder::open(&options.folder(), &recipe)?;
     label::annotate(&backbone, &mut folder.memo("samples")?, &recipe, &mut split.training, "training")?;
     let paired = pairs::build(&split.training, &recipe.pairs, recipe.seed)?;
-    folder.save_recipe(&recipe)?;
-    write_records(Some(&folder.path(LABELLED)), &split.training)?;
-    write_records(Some(&folder.path(PAIRS)), &paired)?;
     let tokenised = train::tokenise(&backbone, &recipe, &paired, &train::preferences(&paired, &recipe)?)?;
+    folder.save_recipe(&recipe)?;
+    folder.save_labelled(&split.training)?;
+    folder.save_pairs(&paired)?;
     let adapter = train::run(&backbone, &recipe, &tokenised, &folder)?;
     eval::run(&backbone, &adapter, &recipe, &split, &folder)
 }
 
 fn label_stage(options: &RunOptions, device: DeviceChoice) -> Result<()> {
-    let recipe = options.stage_recipe()?;
+    let recipe = options.stage_recipe(&[])?;
     let device = find_device(device, recipe.needs_cuda)?;
-    let mut training = Split::read(&recipe.data, recipe.seed)?.training;
+    let mut training = Split::read(&recipe.data)?.training;
     let backbone = load_backbone(&recipe, device)?;
-    let folder = RunFolder::open(&options.folder())?;
+    let folder = RunFolder::open(&options.folder(), &recipe)?;
     label::annotate(&backbone, &mut folder.memo("samples")?, &recipe, &mut training, "training")?;
     folder.save_recipe(&recipe)?;
-    write_records(Some(&folder.path(LABELLED)), &training)
+    folder.save_labelled(&training)
 }
 
 fn label_file(options: &RunOptions, data: &str, device: DeviceChoice) -> Result<()> {
@@ -100,12 +101,12 @@ fn label_file(options: &RunOptions, data: &str, device: DeviceChoice) -> Result<
 }
 
 fn pairs_stage(options: &RunOptions) -> Result<()> {
-    let recipe = options.stage_recipe()?;
+    let recipe = options.stage_recipe(&[LABEL])?;
     let labelled = read_records(&earlier_output(options, LABELLED, "label")?, Answers::Required)?;
     let paired = pairs::build(&labelled, &recipe.pairs, recipe.seed)?;
-    let folder = RunFolder::open(&options.folder())?;
+    let folder = RunFolder::open(&options.folder(), &recipe)?;
     folder.save_recipe(&recipe)?;
-    write_records(Some(&folder.path(PAIRS)), &paired)
+    folder.save_pairs(&paired)
 }
 
 fn pairs_file(options: &RunOptions, data: &str) -> Result<()> {
@@ -114,20 +115,22 @@ fn pairs_file(options: &RunOptions, data: &str) -> Result<()> {
 }
 
 fn train_stage(mut options: RunOptions, pairs: Option<String>, device: DeviceChoice) -> Result<()> {
-    if pairs.is_some() {
+    let given = pairs.is_some();
+    if given {
         options.set.insert(0, "train.epochs=1".into());
     }
-    let recipe = options.stage_recipe()?;
+    let recipe = options.stage_recipe(if given { &[] } else { &[LABEL, PAIRING] })?;
     let device = find_device(device, recipe.needs_cuda)?;
-    let records = read_records(
-        &pairs.map_or_else(|| earlier_output(&options, PAIRS, "pairs"), Ok)?,
-        Answers::Optional,
-    )?;
+    let source = pairs.map_or_else(|| earlier_output(&options, PAIRS, "pairs"), Ok)?;
+    let records = read_records(&source, Answers::Optional)?;
     let preferences = train::preferences(&records, &recipe)?;
     let backbone = load_backbone(&recipe, device)?;
     let tokenised = train::tokenise(&backbone, &recipe, &records, &preferences)?;
-    let folder = RunFolder::open(&options.folder())?;
+    let folder = RunFolder::open(&options.folder(), &recipe)?;
     folder.save_recipe(&recipe)?;
+    if !files::is_same(source, folder.path(PAIRS)) {
+        folder.save_pairs(&records)?;
+    }
     train::run(&backbone, &recipe, &tokenised, &folder).map(drop)
 }
 
@@ -135,18 +138,28 @@ fn eval_stage(mut options: RunOptions, adapter: Option<PathBuf>, device: DeviceC
     let home = adapter.clone().unwrap_or_else(|| options.folder());
     let adapter_was_named = adapter.is_some();
     let adapter = StoredAdapter::read(&home)?;
-    // The adapter's run knows which questions were held out of its training.
-    let saved_recipe =
-        [home.join(RECIPE), home.join("..").join(RECIPE)].into_iter().find(|path| path.is_file());
+    // The adapter's run knows which questions it was trained on, and which were held out.
+    let of_its_run =
+        |name| [home.join(name), home.join("..").join(name)].into_iter().find(|path| path.is_file());
     if adapter_was_named {
         options.out.get_or_insert_with(|| Path::new(RUNS).join("eval"));
     }
-    let mut recipe = options.recipe_or(saved_recipe)?;
+    let mut recipe = options.recipe_or(of_its_run(RECIPE))?;
+    options.set.clear();
+    require_same(&recipe, &options.recipe_or(of_its_run(RECIPE))?, &[TRAINING])?;
     recipe.model = options.model.clone().unwrap_or_else(|| adapter.card.base.model.clone());
     let device = find_device(device, recipe.needs_cuda)?;
-    let split = Split::read(&recipe.data, recipe.seed)?;
+    let split = Split::read(&recipe.data)?;
+    if let Some(pairs) = of_its_run(PAIRS) {
+        split.warn_if_tested_on(&read_records(&pairs.to_string_lossy(), Answers::Optional)?);
+    }
+    if recipe.data.train.starts_with(BUILT_IN_PREFIX) && !recipe.data.test.starts_with(BUILT_IN_PREFIX) {
+        note!(
+            "warning: the backbone is tuned on the built-in sample. For a fair comparison, give --train questions like the test's"
+        );
+    }
     let backbone = adapter.load_backbone(options.model.as_deref(), device)?;
-    eval::run(&backbone, &adapter, &recipe, &split, &RunFolder::open(&options.folder())?)
+    eval::run(&backbone, &adapter, &recipe, &split, &RunFolder::open(&options.folder(), &recipe)?)
 }
 
 fn ask_command(options: AskOptions, device: DeviceChoice) -> Result<()> {
@@ -201,7 +214,7 @@ fn earlier_output(options: &RunOptions, name: &str, command: &str) -> Result<Str
 fn write_records(path: Option<&Path>, records: &[Record]) -> Result<()> {
     let mut lines = records.iter().map(|record| &record.line.fields);
     match path {
-        Some(path) => files::write_lines(path, lines).inspect(|()| eprintln!("Wrote {}", path.display())),
+        Some(path) => files::write_lines(path, lines).inspect(|()| note!("Wrote {}", path.display())),
         None => lines.try_for_each(|line| files::print(&files::json_line(line))),
     }
 }

@@ -32,6 +32,10 @@ pub fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
     name.into()
 }
 
+pub fn is_same(first: impl AsRef<Path>, second: impl AsRef<Path>) -> bool {
+    fs::canonicalize(first).is_ok_and(|first| fs::canonicalize(second).is_ok_and(|second| first == second))
+}
+
 pub fn create_parent(path: &Path) -> Result<()> {
     path.parent().map_or(Ok(()), |parent| fs::create_dir_all(parent).map_err(unwritable(parent)))
 }
@@ -39,6 +43,8 @@ pub fn create_parent(path: &Path) -> Result<()> {
 /// A kill at any moment leaves the old file or the new one, whole.
 pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
     create_parent(path)?;
+    // The rename must replace a link's target, and not the link.
+    let path = &fs::canonicalize(path).unwrap_or(path.to_owned());
     let draft = with_suffix(path, ".draft");
     let written =
         File::create(&draft).and_then(|mut file| file.write_all(bytes).and_then(|()| file.sync_all()));
@@ -51,8 +57,12 @@ pub fn json_line(value: &impl Serialize) -> String {
     serde_json::to_string(value).expect("our types have string keys") + "\n"
 }
 
+pub fn json_lines(values: impl IntoIterator<Item = impl Serialize>) -> String {
+    values.into_iter().map(|value| json_line(&value)).collect()
+}
+
 pub fn write_lines(path: &Path, values: impl IntoIterator<Item = impl Serialize>) -> Result<()> {
-    write(path, values.into_iter().map(|value| json_line(&value)).collect::<String>().as_bytes())
+    write(path, json_lines(values).as_bytes())
 }
 
 pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {

@@ -1,5 +1,8 @@
 //! The `era` command: questions in, an adapter with evidential heads and a report out.
 
+#[macro_use]
+mod progress;
+
 mod adapter_folder;
 mod backbone;
 mod base;
@@ -10,7 +13,6 @@ mod error;
 mod files;
 mod memo;
 mod options;
-mod progress;
 mod recipe;
 mod run_folder;
 mod stages;
@@ -28,6 +30,6 @@ pub fn main() -> ExitCode {
         Err(Error::Input(message)) => (2, message),
         Err(Error::Failure(message)) => (1, message),
     };
-    eprintln!("error: {message}{}", if message.ends_with('?') { "" } else { "." });
+    note!("error: {message}{}", if message.ends_with('?') { "" } else { "." });
     ExitCode::from(status)
 }

@@ -61,7 +61,7 @@ impl<T: Clone + Serialize + DeserializeOwned> Memo<T> {
                 let entries: Vec<(String, T)> =
                     chunk.iter().map(|&job| keys[job].clone()).zip(results).collect();
                 if let Some((path, file)) = &mut self.journal {
-                    let lines: String = entries.iter().map(files::json_line).collect();
+                    let lines = files::json_lines(&entries);
                     file.write_all(lines.as_bytes()).map_err(files::unwritable(path))?;
                 }
                 self.results.extend(entries);

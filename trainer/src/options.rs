@@ -1,27 +1,51 @@
 //! What a command's options mean: its recipe, and where its output goes.
 
-use std::{
-    fs,
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
 use crate::{
     cli::RunOptions,
     error::{Result, refuse},
+    files,
     recipe::{self, Draft, Recipe},
     run_folder::RECIPE,
 };
 
 pub const RUNS: &str = "runs";
 
+/// A stage's command, and the starts of the recipe keys that only it can apply.
+pub type Stage = (&'static str, &'static [&'static str]);
+
+pub const LABEL: Stage = (
+    "label",
+    &["model", "data.train", "data.held_out", "data.split_seed", "data.passages", "prompt.", "label."],
+);
+pub const PAIRING: Stage = ("pairs", &["pairs."]);
+pub const TRAINING: Stage = ("run", &["prompt.", "pairs.", "lora.", "loss.", "train."]);
+
+/// Refuses a setting that would be recorded and have no effect.
+pub fn require_same(recipe: &Recipe, used: &Recipe, earlier: &[Stage]) -> Result<()> {
+    for (command, keys) in earlier {
+        if let Some(key) = recipe.differing_key(used, keys) {
+            refuse!("{key} belongs to an earlier stage, which is done. Change it with `era {command}`");
+        }
+    }
+    Ok(())
+}
+
 impl RunOptions {
     pub fn recipe(&self) -> Result<Recipe> {
         self.recipe_or(None)
     }
 
-    /// A single stage goes on with the recipe that its run folder has.
-    pub fn stage_recipe(&self) -> Result<Recipe> {
-        self.recipe_or(Some(self.folder().join(RECIPE)).filter(|path| path.is_file()))
+    /// A single stage goes on with the recipe that its run folder has. It cannot change the keys of
+    /// `earlier`, the stages whose output it reads.
+    pub fn stage_recipe(&self, earlier: &[Stage]) -> Result<Recipe> {
+        let saved = Some(self.folder().join(RECIPE)).filter(|path| path.is_file());
+        let recipe = self.recipe_or(saved.clone())?;
+        if let (Some(saved), false) = (saved, earlier.is_empty()) {
+            require_same(&recipe, &Self::default().recipe_or(Some(saved))?, earlier)?;
+        }
+        Ok(recipe)
     }
 
     /// The named recipe, else `saved`, else the default, with the options laid over it.
@@ -46,13 +70,16 @@ impl RunOptions {
     /// `--out` for a command that turns the file `data` into another.
     pub fn out_file(&self, data: &str) -> Result<Option<&Path>> {
         let Some(out) = self.out.as_deref() else { return Ok(None) };
-        if out.is_dir() {
-            refuse!("{} is a folder. With --data, give --out a file", out.display());
+        if out.exists() && !out.is_file() {
+            refuse!(
+                "{} is not a file. With --data, give --out a file, or leave it out to print",
+                out.display()
+            );
         }
         if out.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gz")) {
             refuse!("{} would not be gzipped. Give --out a name that ends in .jsonl", out.display());
         }
-        if fs::canonicalize(out).is_ok_and(|out| fs::canonicalize(data).is_ok_and(|data| data == out)) {
+        if files::is_same(out, data) {
             refuse!("--out would overwrite {data}. Give it another file");
         }
         Ok(Some(out))

@@ -4,6 +4,14 @@ use std::time::{Duration, Instant};
 
 use indicatif::{HumanDuration, ProgressBar, ProgressStyle};
 
+/// `eprintln!`, except that a run outlives the reader of its standard error.
+macro_rules! note {
+    ($($message:tt)*) => {{
+        use std::io::Write as _;
+        writeln!(std::io::stderr(), $($message)*).ok();
+    }};
+}
+
 const LOG_INTERVAL: Duration = Duration::from_secs(20);
 
 pub struct Progress {
@@ -21,7 +29,7 @@ pub struct Progress {
 impl Progress {
     pub fn new(task: &str, unit: &'static str, done: usize, total: usize) -> Self {
         if done > 0 && done < total {
-            eprintln!("{task}: resuming after {done} of {total} {unit}");
+            note!("{task}: resuming after {done} of {total} {unit}");
         }
         let style = ProgressStyle::with_template("{bar:20} {wide_msg}").expect("the template is valid");
         let bar = ProgressBar::new(total as u64).with_style(style).with_position(done as u64);
@@ -39,12 +47,12 @@ impl Progress {
         let status = format!("{task}: {done}/{total} {unit}, {rate:.1}/s");
         if done >= total {
             self.bar.finish_and_clear();
-            return eprintln!("{status}, took {}{note}", HumanDuration(elapsed));
+            return note!("{status}, took {}{note}", HumanDuration(elapsed));
         }
         let left = Duration::try_from_secs_f64((total - done) as f64 / rate).unwrap_or_default();
         let status = format!("{status}, {} left{note}", HumanDuration(left));
         if self.bar.is_hidden() && (first || self.logged.elapsed() >= LOG_INTERVAL) {
-            eprintln!("{status}");
+            note!("{status}");
             self.logged = Instant::now();
         }
         self.bar.set_position(self.done as u64);

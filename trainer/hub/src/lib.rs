@@ -6,7 +6,7 @@
 use std::{
     env,
     fs::{self, File},
-    io,
+    io::{self, Write},
     path::{Path, PathBuf},
     thread,
     time::Duration,
@@ -185,7 +185,8 @@ impl Repository {
         file.set_len(if response.status() == 206 { kept } else { 0 }).map_err(local)?;
 
         let length: u64 = response.header("Content-Length").and_then(|text| text.parse().ok()).unwrap_or(0);
-        eprintln!("Downloading {name} of {} ({})", self.id, indicatif::DecimalBytes(length));
+        writeln!(io::stderr(), "Downloading {name} of {} ({})", self.id, indicatif::DecimalBytes(length))
+            .ok();
         let style =
             ProgressStyle::with_template("{bar:20} {decimal_bytes}, {decimal_bytes_per_sec}, {eta} left");
         let bar = ProgressBar::new(length).with_style(style.expect("the template is valid"));

@@ -85,7 +85,7 @@ impl Base {
     }
 
     pub fn load(&self, device: Device) -> Result<Box<dyn Engine>> {
-        eprintln!("Loading {} on {device}", self.identity.model);
+        note!("Loading {} on {device}", self.identity.model);
         Ok(engine::load(device, &self.config, &self.shards)?)
     }
 }

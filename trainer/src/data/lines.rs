@@ -61,6 +61,9 @@ pub fn read_lines(source: &str) -> Result<Vec<Line>> {
                 lines.push(Line { place, fields });
                 continue;
             }
+            _ if text.trim_start().starts_with('[') => {
+                "it starts a JSON array, which `jq -c '.[]'` turns into lines".into()
+            }
             Ok(_) => "it is not a JSON object".to_owned(),
             Err(error) => format!("it is not valid JSON ({})", error.to_string().replace("line 1 ", "")),
         };

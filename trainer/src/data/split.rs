@@ -68,21 +68,17 @@ impl Deck {
 }
 
 impl Split {
-    pub fn read(data: &Data, seed: u32) -> Result<Self> {
+    pub fn read(data: &Data) -> Result<Self> {
         if data.train.is_empty() {
             refuse!("the recipe names no questions. Give them with --train FILE, and --test FILE");
         }
-        let mut pool = Deck::read(&data.train, seed)?;
-        let test = if data.test.is_empty() { pool.deal(TEST_SHARE) } else { Deck::read(&data.test, seed)? };
+        let mut pool = Deck::read(&data.train, data.split_seed)?;
+        let test = if data.test.is_empty() {
+            pool.deal(TEST_SHARE)
+        } else {
+            Deck::read(&data.test, data.split_seed)?
+        };
         let (mut training, test) = (pool.at_most(data.train_questions), test.at_most(data.test_questions));
-
-        let trained: HashSet<u64> = training.0.iter().map(|card| card.hash).collect();
-        let leaked = test.0.iter().filter(|card| trained.contains(&card.hash)).count();
-        if leaked > 0 {
-            eprintln!(
-                "warning: {leaked} test questions are training questions too, so the scores will flatter"
-            );
-        }
         let held_out = training.deal(data.held_out);
         if training.0.is_empty() || test.0.is_empty() {
             refuse!("{} has too few different questions to set some aside for testing. Add more", data.train);
@@ -92,6 +88,15 @@ impl Split {
             held_out: held_out.into_records(),
             test: test.into_records(),
         })
+    }
+
+    pub fn warn_if_tested_on(&self, trained: &[Record]) {
+        let question = |record: &Record| normalise(&record.query.question);
+        let trained: HashSet<String> = trained.iter().map(question).collect();
+        let leaked = self.test.iter().filter(|record| trained.contains(&question(record))).count();
+        if leaked > 0 {
+            note!("warning: {leaked} test questions are training questions too, so the scores will flatter");
+        }
     }
 }
 
@@ -112,9 +117,10 @@ mod tests {
             train_questions: 0,
             test_questions: 0,
             held_out: 0.1,
+            split_seed: 0,
             passages: 3,
         };
-        let Split { training, held_out, test } = Split::read(&data, 0).unwrap();
+        let Split { training, held_out, test } = Split::read(&data).unwrap();
         assert_eq!([training.len(), held_out.len(), test.len()], [63, 9, 21]);
         let distinct = |part: Vec<Record>| {
             part.into_iter().map(|record| record.query.question).collect::<HashSet<_>>().len()

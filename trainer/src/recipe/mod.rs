@@ -84,7 +84,8 @@ impl Draft {
     pub fn finish(mut self) -> Result<Recipe> {
         self.anchor_paths(Path::new(""));
         let recipe: Recipe = serde_path_to_error::deserialize(self.0).map_err(|error| {
-            Error::Input(format!("{}: {}. Correct its value", error.path(), error.inner().message()))
+            let cause = error.inner().message().replace("usize", "a whole number").replace("f64", "a number");
+            Error::Input(format!("{}: {cause}. Correct its value", error.path()))
         })?;
         recipe.validate()?;
         Ok(recipe)
@@ -120,6 +121,17 @@ impl Draft {
                 *text = absolute.display().to_string();
             }
         }
+    }
+}
+
+impl Recipe {
+    /// A key that differs in `other`, among those that start with one of `prefixes`.
+    pub fn differing_key(&self, other: &Self, prefixes: &[&str]) -> Option<String> {
+        let [mine, theirs] =
+            [self, other].map(|recipe| flatten(Table::try_from(recipe).expect("a recipe came from TOML")));
+        let mut changed =
+            mine.into_iter().zip(theirs).filter(|(mine, theirs)| mine != theirs).map(|((key, _), _)| key);
+        changed.find(|key| prefixes.iter().any(|prefix| key.starts_with(prefix)))
     }
 }
 

@@ -28,6 +28,7 @@ pub struct Data {
     pub train_questions: usize,
     pub test_questions: usize,
     pub held_out: f64,
+    pub split_seed: u32,
     pub passages: usize,
 }
 

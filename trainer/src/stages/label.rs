@@ -68,11 +68,7 @@ pub fn quadrants(
         }
     };
     let labelled: Vec<Labelled> = records.iter().zip(shown).zip(samples).map(label).collect();
-    eprintln!(
-        "Labelled {} {what} questions: {}",
-        labelled.len(),
-        tally(labelled.iter().map(|one| one.quadrant))
-    );
+    note!("Labelled {} {what} questions: {}", labelled.len(), tally(labelled.iter().map(|one| one.quadrant)));
     report_trimming(labelled.iter().map(|one| &one.shown));
     Ok(labelled)
 }
@@ -118,9 +114,7 @@ pub fn report_trimming<'a>(shown: impl Iterator<Item = &'a Shown>) {
     let trimmed: Vec<usize> = shown.map(|one| one.trimmed_tokens).filter(|&tokens| tokens > 0).collect();
     if !trimmed.is_empty() {
         let (questions, tokens) = (trimmed.len(), trimmed.iter().sum::<usize>());
-        eprintln!(
-            "Trimmed {tokens} tokens from the passages of {questions} questions, to fit prompt.max_tokens"
-        );
+        note!("Trimmed {tokens} tokens from the passages of {questions} questions, to fit prompt.max_tokens");
     }
 }
 

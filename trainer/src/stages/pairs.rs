@@ -47,7 +47,7 @@ pub fn build(labelled: &[Record], settings: &Pairs, seed: u32) -> Result<Vec<Rec
     require_unanswerable(quadrants.iter().copied(), settings)?;
     let mut rng = ChaCha8Rng::seed_from_u64(seed.into());
     let picks = draw(&quadrants, settings, &mut rng)?;
-    eprintln!("Made {} pairs: {}", picks.len(), tally(picks.iter().map(|&pick| quadrants[pick])));
+    note!("Made {} pairs: {}", picks.len(), tally(picks.iter().map(|&pick| quadrants[pick])));
 
     let pair = |pick: usize| {
         let mut record = labelled[pick].clone();

@@ -11,7 +11,10 @@ use shared::{
 };
 
 use super::{baseline::Baseline, score};
-use crate::{data::Record, recipe::Recipe};
+use crate::{
+    data::Record,
+    recipe::{Data, Recipe},
+};
 
 const FORMAT_VERSION: u32 = 1;
 const EXAMPLES_PER_QUADRANT: usize = 2;
@@ -164,7 +167,12 @@ impl fmt::Display for Report<'_> {
         let threshold = threshold
             .map_or("no threshold".into(), |value| format!("a log-probability threshold of {value:.2}"));
         writeln!(out, "The backbone is untrained. It has three demonstrations ({name}) and {threshold},")?;
-        writeln!(out, "both chosen on {held_out_questions} held-out training questions.\n")?;
+        let Data { train, test, .. } = &self.recipe.data;
+        match held_out_questions {
+            0 => writeln!(out, "neither of them tuned, since no question was held out.")?,
+            count => writeln!(out, "both chosen on {count} held-out questions of {train}.")?,
+        }
+        writeln!(out, "The test questions are from {}.\n", if test.is_empty() { train } else { test })?;
         writeln!(out, "Examples (K/U: known or unknown closed-book; G/N: gold or noisy passages)")?;
         self.write_examples(out)
     }

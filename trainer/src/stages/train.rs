@@ -17,7 +17,7 @@ use crate::{
     adapter_folder::StoredAdapter,
     backbone::Backbone,
     data::Record,
-    error::Result,
+    error::{Error, Result},
     files,
     progress::Progress,
     recipe::{Recipe, Train},
@@ -68,18 +68,23 @@ pub fn tokenise(
     records: &[Record],
     preferences: &[Preference],
 ) -> Result<Vec<Pair>> {
-    let (shown, prompter) = (backbone.show(records, recipe.data.passages)?, &backbone.prompter);
-    report_trimming(shown.iter());
-    let pair = |(shown, preference): (&Shown, &Preference)| {
-        Ok(Pair {
-            prompt: prompter.prompt(&[], shown)?,
-            closed_book_prompt: prompter.prompt(&[], &shown.closed_book())?,
-            chosen: prompter.answer(&preference.chosen)?,
-            rejected: prompter.answer(&preference.rejected)?,
-            quadrant: preference.quadrant,
-        })
+    let prompter = &backbone.prompter;
+    let pair = |record: &Record, preference: &Preference| -> std::result::Result<_, model::Error> {
+        let (chosen, rejected) =
+            (prompter.answer(&preference.chosen)?, prompter.answer(&preference.rejected)?);
+        let shown =
+            prompter.fit_beside(&record.top(recipe.data.passages), chosen.len().max(rejected.len()))?;
+        let (prompt, closed_book_prompt) =
+            (prompter.prompt(&[], &shown)?, prompter.prompt(&[], &shown.closed_book())?);
+        Ok((Pair { prompt, closed_book_prompt, chosen, rejected, quadrant: preference.quadrant }, shown))
     };
-    shown.iter().zip(preferences).map(pair).collect()
+    let placed = |(record, preference): (&Record, _)| {
+        pair(record, preference).map_err(|error| Error::from(error).at(&record.line.place))
+    };
+    let (pairs, shown): (Vec<Pair>, Vec<Shown>) =
+        records.iter().zip(preferences).map(placed).collect::<Result<_>>()?;
+    report_trimming(shown.iter());
+    Ok(pairs)
 }
 
 /// Leaves the adapter for these pairs and settings in the folder, doing only what is left to do.
@@ -90,14 +95,14 @@ pub fn run(
     folder: &RunFolder,
 ) -> Result<StoredAdapter> {
     let (fingerprint, destination) = (fingerprint(backbone, recipe, pairs), folder.path(ADAPTER));
-    match StoredAdapter::read(&destination) {
-        Ok(done) if done.card.training_fingerprint == fingerprint && done.weights(backbone).is_ok() => {
-            eprintln!("{} is already trained on these pairs with these settings", destination.display());
-            return Ok(done);
-        }
-        _ if destination.exists() => folder.set_adapter_aside()?,
-        _ => {}
+    if let Ok(done) = StoredAdapter::read(&destination)
+        && done.card.training_fingerprint == fingerprint
+        && done.weights(backbone).is_ok()
+    {
+        note!("{} is already trained on these pairs with these settings", destination.display());
+        return Ok(done);
     }
+    folder.keep_adapters_sources()?;
     let checkpoint_path = folder.work_path(&format!("checkpoint-{fingerprint}.safetensors"));
     let weights = optimise(backbone, recipe, pairs, &checkpoint_path, &folder.path(TRAINING_LOG))?;
 
@@ -106,9 +111,10 @@ pub fn run(
         files: peft::Files::write(&weights, &base.model, recipe.lora.dropout, recipe.lora.storage),
         card: AdapterCard::new(base, template, recipe.loss.gamma, fingerprint),
     };
+    folder.set_adapter_aside()?;
     adapter.write(&destination)?;
     fs::remove_file(checkpoint_path).ok();
-    eprintln!("Wrote {}", destination.display());
+    note!("Wrote {}", destination.display());
     Ok(adapter)
 }
 
