@@ -1,6 +1,6 @@
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Template};
+use crate::{Error, Quantisation, Template};
 
 /// An adapter's `era.json`: what is needed, beside its weights, to run it as it was trained.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -26,21 +26,17 @@ pub struct BaseModel {
     pub fingerprint: String,
 }
 
-/// How the base's weights were held in training.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum Quantisation {
-    /// As the checkpoint has them.
-    None,
-}
-
 impl AdapterCard {
     pub const FILE: &str = "era.json";
     const FORMAT_VERSION: u64 = 1;
 
-    pub fn new(base: BaseModel, template: Template, gamma: f64, training_fingerprint: String) -> Self {
-        let quantisation = Quantisation::None;
+    pub fn new(
+        base: BaseModel,
+        template: Template,
+        quantisation: Quantisation,
+        gamma: f64,
+        training_fingerprint: String,
+    ) -> Self {
         Self {
             format_version: Self::FORMAT_VERSION,
             base,

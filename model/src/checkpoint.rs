@@ -1,103 +1,91 @@
-//! Builds a decoder from safetensors shards, taken one at a time.
-
-use std::collections::HashMap;
+//! The tensors of a checkpoint, and a decoder built from them one at a time.
 
 use burn::tensor::Tensor;
-use kernels::{Kernels, Precision, Weights};
-use safetensors::{Dtype, SafeTensors, tensor::TensorView};
+use kernels::{Kernels, Precision, Vocabulary, Weights};
 
 use crate::{
-    Config, Decoder, Error,
+    Config, Decoder, Error, Held, Quantisation,
     block::{Block, Projection},
 };
 
-const EMBEDDING: &str = "model.embed_tokens.weight";
-const OUTPUT: &str = "lm_head.weight";
+/// Rows of the output layer in one product.
+pub const VOCABULARY_CHUNK: usize = 8192;
 
-pub struct Checkpoint<B: Kernels> {
-    config: Config,
-    device: B::Device,
-    matrices: HashMap<String, (Vec<usize>, B::Matrix)>,
-    vectors: HashMap<String, (Vec<usize>, Tensor<B, 1>)>,
+/// A tensor that a decoder needs.
+#[derive(Clone, Debug)]
+pub struct Wanted {
+    pub name: String,
+    /// `[outputs, inputs]`, or `[features]` for a norm's gain.
+    pub shape: Vec<usize>,
+    /// `None` keeps the checkpoint's.
+    pub precision: Option<Precision>,
 }
 
-pub(crate) fn precision_of(tensor: &TensorView<'_>) -> Result<Precision, Error> {
-    match tensor.dtype() {
-        Dtype::F32 => Ok(Precision::F32),
-        Dtype::F16 => Ok(Precision::F16),
-        Dtype::BF16 => Ok(Precision::BF16),
-        other => Err(Error::Unsupported(format!("a checkpoint with weights of the type {other}"))),
+impl Wanted {
+    /// A gain is one row.
+    pub fn matrix_shape(&self) -> [usize; 2] {
+        let width = self.shape[self.shape.len() - 1];
+        [self.shape.iter().product::<usize>() / width, width]
     }
 }
 
-fn take<T>(held: &mut HashMap<String, (Vec<usize>, T)>, name: &str, wanted: &[usize]) -> Result<T, Error> {
-    let cause = match held.remove(name) {
-        Some((shape, tensor)) if shape == wanted => return Ok(tensor),
-        Some((shape, _)) => format!("{name} is {shape:?} and config.json says {wanted:?}"),
-        None => format!("{name} is missing"),
+/// In the order in which [`Decoder::load`] asks for them.
+pub fn wanted_tensors(config: &Config, quantisation: Quantisation) -> Vec<Wanted> {
+    let mut wanted = Vec::new();
+    let mut add = |module: &str, shape: &[usize], held: Held| {
+        wanted.push(Wanted {
+            name: format!("{module}.weight"),
+            shape: shape.to_vec(),
+            precision: held.precision(),
+        });
     };
-    Err(Error::damaged("the model's checkpoint", cause))
+    add("model.embed_tokens", &[config.vocabulary, config.hidden], quantisation.embedding);
+    if !config.tied_embedding {
+        add("lm_head", &[config.vocabulary, config.hidden], quantisation.embedding);
+    }
+    add("model.norm", &[config.hidden], Held::None);
+    let head_norms = if config.head_norms { &["self_attn.q_norm", "self_attn.k_norm"][..] } else { &[] };
+    for layer in 0..config.layers {
+        for norm in ["input_layernorm", "post_attention_layernorm"] {
+            add(&format!("model.layers.{layer}.{norm}"), &[config.hidden], Held::None);
+        }
+        for norm in head_norms {
+            add(&format!("model.layers.{layer}.{norm}"), &[config.head_dim], Held::None);
+        }
+        for which in Projection::ALL {
+            add(&which.path(layer), &which.shape(config), quantisation.blocks);
+        }
+    }
+    wanted
 }
 
-impl<B: Kernels> Checkpoint<B> {
-    pub fn new(config: Config, device: B::Device) -> Self {
-        Self { config, device, matrices: HashMap::new(), vectors: HashMap::new() }
-    }
-
-    /// `file` names the shard in errors.
-    pub fn add_shard(&mut self, file: &str, bytes: &[u8]) -> Result<(), Error> {
-        let shard = SafeTensors::deserialize(bytes).map_err(|error| Error::damaged(file, error))?;
-        for (name, tensor) in shard.iter().filter(|(_, tensor)| !tensor.data().is_empty()) {
-            let (shape, bytes) = (tensor.shape().to_vec(), tensor.data());
-            match shape[..] {
-                [_, _] if name == OUTPUT && self.config.tied_embedding => {}
-                [outputs, inputs] => {
-                    let weights =
-                        Weights { shape: [outputs, inputs], precision: precision_of(&tensor)?, bytes };
-                    self.matrices.insert(name.to_owned(), (shape, B::matrix(weights, &self.device)));
-                }
-                [_] => {
-                    let values = precision_of(&tensor)?.decode(bytes);
-                    self.vectors
-                        .insert(name.to_owned(), (shape, Tensor::from_floats(&values[..], &self.device)));
-                }
-                _ => {}
-            }
-        }
-        Ok(())
-    }
-
-    pub fn finish(mut self) -> Result<Decoder<B>, Error> {
-        let table = [self.config.vocabulary, self.config.hidden];
-        let embedding = take(&mut self.matrices, EMBEDDING, &table)?;
-        let output = match self.config.tied_embedding {
-            true => embedding.clone(),
-            false => take(&mut self.matrices, OUTPUT, &table)?,
+impl<B: Kernels> Decoder<B> {
+    /// `read` gives each tensor in its wanted shape and precision, so only one is ever held unquantised.
+    pub fn load(
+        config: &Config,
+        quantisation: Quantisation,
+        device: &B::Device,
+        read: &mut dyn FnMut(&Wanted) -> Result<Weights, Error>,
+    ) -> Result<Self, Error> {
+        let mut wanted = wanted_tensors(config, quantisation).into_iter();
+        let mut next = || read(&wanted.next().expect("the list has every tensor"));
+        let gain = |weights: Weights| Tensor::from_floats(&weights.row(0)[..], device);
+        let embedding = B::matrix(next()?, device);
+        let output = if config.tied_embedding { embedding.clone() } else { B::matrix(next()?, device) };
+        let norm = gain(next()?);
+        let mut block = || {
+            Ok(Block {
+                attention_norm: gain(next()?),
+                mlp_norm: gain(next()?),
+                head_norms: if config.head_norms { Some([gain(next()?), gain(next()?)]) } else { None },
+                matrices: Projection::ALL
+                    .iter()
+                    .map(|_| Ok(B::matrix(next()?, device)))
+                    .collect::<Result<_, Error>>()?,
+            })
         };
-        let blocks = (0..self.config.layers).map(|layer| self.block(layer)).collect::<Result<_, _>>()?;
-        let norm = take(&mut self.vectors, "model.norm.weight", &[self.config.hidden])?;
-        Ok(Decoder { config: self.config, device: self.device, embedding, blocks, norm, output })
-    }
-
-    fn block(&mut self, layer: usize) -> Result<Block<B>, Error> {
-        let config = &self.config;
-        let mut gain = |name: &str, size| {
-            take(&mut self.vectors, &format!("model.layers.{layer}.{name}.weight"), &[size])
-        };
-        let matrix = |which: &Projection| {
-            take(&mut self.matrices, &format!("{}.weight", which.path(layer)), &which.shape(config))
-        };
-        Ok(Block {
-            attention_norm: gain("input_layernorm", config.hidden)?,
-            head_norms: match config.head_norms {
-                true => Some([
-                    gain("self_attn.q_norm", config.head_dim)?,
-                    gain("self_attn.k_norm", config.head_dim)?,
-                ]),
-                false => None,
-            },
-            mlp_norm: gain("post_attention_layernorm", config.hidden)?,
-            matrices: Projection::ALL.iter().map(matrix).collect::<Result<_, _>>()?,
-        })
+        let blocks = (0..config.layers).map(|_| block()).collect::<Result<_, Error>>()?;
+        let output = Vocabulary::new(output, config.vocabulary, VOCABULARY_CHUNK);
+        Ok(Self { config: config.clone(), device: device.clone(), embedding, blocks, norm, output })
     }
 }

@@ -5,7 +5,7 @@ use std::f64::consts::TAU;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use crate::Error;
+use crate::{Error, Precision};
 
 const FILE: &str = "config.json";
 
@@ -21,10 +21,12 @@ pub struct Config {
     pub vocabulary: usize,
     /// The most tokens that the model was trained to read.
     pub window: usize,
+    /// What the checkpoint says that its weights are in. Only estimates rely on it.
+    pub precision: Precision,
     pub(crate) epsilon: f32,
     pub(crate) tied_embedding: bool,
     /// Qwen3 normalises each head's queries and keys.
-    pub(crate) head_norms: bool,
+    pub head_norms: bool,
     /// Radians for each position, for each pair of a head's features.
     pub(crate) rope_frequencies: Vec<f32>,
     pub(crate) end_tokens: Vec<u32>,
@@ -60,6 +62,7 @@ impl Config {
         let sizes = [raw.num_hidden_layers, raw.hidden_size, raw.intermediate_size, raw.vocab_size];
         let in_range = |size: &usize| (1..1 << 24).contains(size);
         if !sizes.iter().chain(&[heads, kv_heads, head_dim]).all(in_range)
+            || raw.num_hidden_layers > 4096
             || !heads.is_multiple_of(kv_heads)
             || !head_dim.is_multiple_of(2)
         {
@@ -76,6 +79,10 @@ impl Config {
             head_dim,
             vocabulary: raw.vocab_size,
             window: raw.max_position_embeddings.unwrap_or(2048),
+            precision: match value["dtype"].as_str().or(value["torch_dtype"].as_str()) {
+                Some("bfloat16") => Precision::BF16,
+                _ => Precision::F32,
+            },
             epsilon: raw.rms_norm_eps.unwrap_or(1e-6),
             tied_embedding: raw.tie_word_embeddings.unwrap_or(false),
             head_norms: value["model_type"] == "qwen3",

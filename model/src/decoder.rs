@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use burn::tensor::{Int, Tensor, TensorData, backend::Backend};
-use kernels::{Dropout, Kernels, Mask, Rotation, Rows};
+use kernels::{Dropout, Kernels, Mask, Rotation, Rows, Vocabulary};
 
 use crate::{
     Adapter, Config, Error, Forest, Head,
@@ -12,7 +12,7 @@ use crate::{
 };
 
 /// Tokens in one pass of inference. It bounds the activations, and a GPU's attention scores.
-const TOKENS_PER_PASS: usize = 480;
+pub const TOKENS_PER_PASS: usize = 480;
 
 pub struct Decoder<B: Kernels> {
     pub(crate) config: Config,
@@ -24,7 +24,7 @@ pub struct Decoder<B: Kernels> {
     /// `model.norm`, `[hidden]`
     pub(crate) norm: Tensor<B, 1>,
     /// `lm_head`, `[vocabulary, hidden]`. A tied model's is its embedding.
-    pub(crate) output: B::Matrix,
+    pub(crate) output: Vocabulary<B>,
 }
 
 /// The keys and values of a forest's first slots.
@@ -52,13 +52,19 @@ struct Tokens<B: Backend> {
 /// A forward pass that can be run backward.
 pub struct Trace<B: Kernels> {
     tokens: Tokens<B>,
-    blocks: Vec<Activations<B>>,
+    blocks: Vec<Kept<B>>,
     unnormed: Rows<B>,
+}
+
+enum Kept<B: Kernels> {
+    Activations(Box<Activations<B>>),
+    /// The block runs forward again from this.
+    Input(Rows<B>),
 }
 
 /// Reads a tensor back without blocking, which wasm cannot do, and refuses NaN and infinity.
 pub async fn read_values<B: Backend, const D: usize>(tensor: Tensor<B, D>) -> Result<Vec<f32>, Error> {
-    let data = tensor.into_data_async().await.map_err(|error| Error::Device(error.to_string()))?;
+    let data = tensor.into_data_async().await?;
     let values: Vec<f32> = data.into_vec().map_err(|error| Error::Device(format!("{error:?}")))?;
     if values.iter().fold(true, |finite, value| finite & value.is_finite()) {
         Ok(values)
@@ -81,13 +87,8 @@ impl<B: Kernels> Decoder<B> {
         self.advance(forest, &mut self.cache(forest), adapter)
     }
 
-    /// `[rows, hidden]` to `[rows, vocabulary]`.
-    pub fn logits(&self, states: Rows<B>) -> Rows<B> {
-        B::project(states, &self.output)
-    }
-
-    pub fn logits_backward(&self, grad: Rows<B>) -> Rows<B> {
-        B::project_backward(None, grad, &self.output)
+    pub fn output(&self) -> &Vocabulary<B> {
+        &self.output
     }
 
     /// Row numbers on the decoder's device.
@@ -123,13 +124,19 @@ impl<B: Kernels> Decoder<B> {
         Tensor::cat(states, 0)
     }
 
-    /// As [`Self::states`], keeping what [`Self::backward`] needs.
-    pub fn trace(&self, forest: &Forest, adapter: &Adapter<B>, dropout: DropoutPlan) -> (Rows<B>, Trace<B>) {
+    /// As [`Self::states`], keeping what [`Self::backward`] needs: with `recompute`, only each block's input.
+    pub fn trace(
+        &self,
+        forest: &Forest,
+        adapter: &Adapter<B>,
+        dropout: DropoutPlan,
+        recompute: bool,
+    ) -> (Rows<B>, Trace<B>) {
         let tokens = self.tokens(forest, 0..forest.len(), Some(dropout).filter(|plan| plan.rate > 0.0));
         let (mut x, mut blocks) = (B::embed(&self.embedding, &tokens.ids), Vec::new());
         for layer in 0..self.blocks.len() {
-            let (output, saved) = self.pass(layer, &tokens, Some(adapter)).forward(x, None);
-            blocks.push(saved);
+            let (output, saved) = self.pass(layer, &tokens, Some(adapter)).forward(x.clone(), None);
+            blocks.push(if recompute { Kept::Input(x) } else { Kept::Activations(Box::new(saved)) });
             x = output;
         }
         (
@@ -148,8 +155,13 @@ impl<B: Kernels> Decoder<B> {
     ) -> Adapter<B> {
         let mut grad = B::rms_norm_backward(states, trace.unnormed, self.norm.clone(), self.config.epsilon);
         let mut blocks = Vec::new();
-        for (layer, saved) in trace.blocks.into_iter().enumerate().rev() {
-            let (input, loras) = self.pass(layer, &trace.tokens, Some(adapter)).backward(grad, saved);
+        for (layer, kept) in trace.blocks.into_iter().enumerate().rev() {
+            let pass = self.pass(layer, &trace.tokens, Some(adapter));
+            let saved = match kept {
+                Kept::Activations(saved) => *saved,
+                Kept::Input(input) => pass.forward(input, None).1,
+            };
+            let (input, loras) = pass.backward(grad, saved);
             blocks.push(loras);
             grad = input;
         }

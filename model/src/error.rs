@@ -26,3 +26,9 @@ impl Error {
         Self::Damaged { file: file.to_owned(), cause: cause.to_string() }
     }
 }
+
+impl From<burn::tensor::backend::ExecutionError> for Error {
+    fn from(error: burn::tensor::backend::ExecutionError) -> Self {
+        Self::Device(error.to_string())
+    }
+}

@@ -6,14 +6,20 @@ use rand::{RngExt, SeedableRng, rngs::ChaCha8Rng};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Adapter, Decoder, Error, Forest, Prompter, Sampling, read_values,
+    Adapter, Decoder, Error, Forest, Sampling, read_values,
     sampling::{draw, log_sum_exp},
 };
 
 /// Prompt tokens in one batch, after sharing. It bounds the cache.
-const BATCH_TOKENS: usize = 4096;
+pub const BATCH_TOKENS: usize = 4096;
 /// Prompts in one batch. It bounds the logits.
 const BATCH_PROMPTS: usize = 128;
+
+/// Says where an answer stops.
+pub trait Ending: Sync {
+    /// The answer's text, once `tokens` are all of it.
+    fn finished_answer(&self, tokens: &[u32]) -> Option<String>;
+}
 
 #[derive(Clone, Debug)]
 pub struct Request {
@@ -55,7 +61,7 @@ struct Branch {
 pub async fn generate<B: Kernels>(
     decoder: &Decoder<B>,
     adapter: Option<&Adapter<B>>,
-    prompter: &Prompter,
+    ending: &dyn Ending,
     mut requests: &[Request],
     sampling: &Sampling,
 ) -> Result<Generation<B>, Error> {
@@ -66,7 +72,7 @@ pub async fn generate<B: Kernels>(
             ends.push(forest.add_prompt(&requests[ends.len()].prompt));
         }
         let (taken, rest) = requests.split_at(ends.len());
-        let mut batch = Batch::new(forest, &ends, taken, prompter, sampling);
+        let mut batch = Batch::new(forest, &ends, taken, ending, sampling);
 
         let mut cache = decoder.cache(&batch.forest);
         let mut first_slot = 0;
@@ -74,7 +80,7 @@ pub async fn generate<B: Kernels>(
         states.push(fresh.clone().select(0, decoder.indices(ends)));
         while !batch.branches.is_empty() {
             let rows = decoder.indices(batch.branches.iter().map(|branch| branch.slot - first_slot));
-            let logits = read_values(decoder.logits(fresh.clone().select(0, rows))).await?;
+            let logits = read_values(decoder.output().logits(&fresh.clone().select(0, rows))).await?;
             first_slot = batch.forest.len();
             batch.step(logits.chunks(decoder.config().vocabulary));
             if !batch.branches.is_empty() {
@@ -94,7 +100,7 @@ struct Batch<'a> {
     completions: Vec<Vec<Completion>>,
     generators: Vec<ChaCha8Rng>,
     requests: &'a [Request],
-    prompter: &'a Prompter,
+    ending: &'a dyn Ending,
     sampling: &'a Sampling,
 }
 
@@ -103,7 +109,7 @@ impl<'a> Batch<'a> {
         forest: Forest,
         ends: &[usize],
         requests: &'a [Request],
-        prompter: &'a Prompter,
+        ending: &'a dyn Ending,
         sampling: &'a Sampling,
     ) -> Self {
         let start = |(request, &slot): (usize, &usize)| {
@@ -124,7 +130,7 @@ impl<'a> Batch<'a> {
                 .collect(),
             generators: requests.iter().map(|request| ChaCha8Rng::seed_from_u64(request.seed)).collect(),
             requests,
-            prompter,
+            ending,
             sampling,
         }
     }
@@ -160,7 +166,7 @@ impl<'a> Batch<'a> {
 
     /// Finishes a branch that has just drawn `token`, or gives the token a slot.
     fn grow(&mut self, token: u32, mut branch: Branch) {
-        if let Some(text) = self.prompter.finished_answer(&branch.tokens) {
+        if let Some(text) = self.ending.finished_answer(&branch.tokens) {
             let completion =
                 Completion { text, log_probability: branch.log_probability, tokens: branch.tokens.len() };
             branch

@@ -70,8 +70,10 @@ impl<B: Kernels> Head<B> {
     pub fn backward(&self, states: Rows<B>, logit_grads: &[PerQuadrant]) -> (Rows<B>, Self) {
         let values: Vec<f32> = logit_grads.as_flattened().iter().map(|&value| value as f32).collect();
         let grad = Rows::<B>::from_data(TensorData::new(values, [logit_grads.len(), 4]), &states.device());
+        let bias = [0, 1, 2, 3].map(|class| logit_grads.iter().map(|row| row[class]).sum::<f64>() as f32);
+        let bias = Tensor::from_floats([bias], &states.device());
         let weight = B::product(None, grad.clone().transpose(), states);
-        (B::product(None, grad.clone(), self.weight.clone()), Self { weight, bias: grad.sum_dim(0) })
+        (B::product(None, grad, self.weight.clone()), Self { weight, bias })
     }
 }
 

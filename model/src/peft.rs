@@ -1,6 +1,6 @@
 //! An adapter as the files of a PEFT folder, plus the heads.
 
-use half::f16;
+use kernels::Precision;
 use safetensors::{Dtype, SafeTensors, tensor::TensorView};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -9,7 +9,7 @@ use crate::{
     AdapterShape, AdapterWeights, Config, Error,
     adapter::{Part, Role},
     block::Projection,
-    checkpoint::precision_of,
+    shards::precision_of,
 };
 
 pub const CONFIG_FILE: &str = "adapter_config.json";
@@ -82,20 +82,19 @@ impl Files {
                     format!("{} is {:?} and the model needs {:?}", part.name, tensor.shape(), part.shape);
                 return Err(Error::damaged(file, cause));
             }
-            values.extend(precision_of(&tensor)?.decode(tensor.data()));
+            values.extend(precision_of(tensor.dtype())?.decode(tensor.data()));
         }
-        Ok(AdapterWeights::new(shape, values).expect("every part has its shape"))
+        AdapterWeights::new(shape, values)
+            .ok_or_else(|| Error::damaged(LORA_FILE, "its weights are not floats"))
     }
 }
 
 fn serialise(parts: &[&Part], values: &[f32], storage: Storage) -> Vec<u8> {
     let encode = |part: &&Part| {
-        let values = values[part.range.clone()].iter();
+        let values = &values[part.range.clone()];
         match storage {
-            Storage::F32 => (Dtype::F32, values.flat_map(|value| value.to_le_bytes()).collect()),
-            Storage::F16 => {
-                (Dtype::F16, values.flat_map(|&value| f16::from_f32(value).to_le_bytes()).collect())
-            }
+            Storage::F32 => (Dtype::F32, Precision::F32.encode(values)),
+            Storage::F16 => (Dtype::F16, Precision::F16.encode(values)),
         }
     };
     let encoded: Vec<(Dtype, Vec<u8>)> = parts.iter().map(encode).collect();

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use shared::{Passage, Query};
 use tokenizers::{Encoding, NormalizedString, Tokenizer};
 
-use crate::{Config, Error, Template, TemplateKind};
+use crate::{Config, Ending, Error, Template, TemplateKind};
 
 const FILE: &str = "tokenizer.json";
 
@@ -203,22 +203,24 @@ impl Prompter {
         Ok(ids)
     }
 
-    /// The answer, once `tokens` reach a line break, an end token or the length limit. Line breaks
-    /// are sought in the text, since many tokens hold one.
-    pub(crate) fn finished_answer(&self, tokens: &[u32]) -> Option<String> {
-        let ended = tokens.last().is_some_and(|token| self.end_tokens.contains(token));
-        let text =
-            self.tokenizer.decode(&tokens[..tokens.len() - usize::from(ended)], true).unwrap_or_default();
-        let finished = ended || text.contains('\n') || tokens.len() >= self.template.limits.max_answer_tokens;
-        finished.then(|| text.lines().next().unwrap_or_default().trim().to_owned())
-    }
-
     fn builder(&self, ids: Vec<u32>) -> Builder<'_> {
         Builder { prompter: self, ids, pending: String::new() }
     }
 
     fn encode(&self, text: &str) -> Result<Encoding, Error> {
         self.tokenizer.encode(text, false).map_err(|error| Error::damaged(FILE, error))
+    }
+}
+
+impl Ending for Prompter {
+    /// At a line break, an end token or the length limit. Line breaks
+    /// are sought in the text, since many tokens hold one.
+    fn finished_answer(&self, tokens: &[u32]) -> Option<String> {
+        let ended = tokens.last().is_some_and(|token| self.end_tokens.contains(token));
+        let text =
+            self.tokenizer.decode(&tokens[..tokens.len() - usize::from(ended)], true).unwrap_or_default();
+        let finished = ended || text.contains('\n') || tokens.len() >= self.template.limits.max_answer_tokens;
+        finished.then(|| text.lines().next().unwrap_or_default().trim().to_owned())
     }
 }
 

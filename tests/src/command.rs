@@ -68,6 +68,7 @@ impl Scratch {
         } else {
             ' '
         }));
+        command.env("ERA_CACHE", self.path("cache"));
         if !arguments.contains("--device") {
             command.args(["--device", "cpu"]);
         }

@@ -9,8 +9,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use engine::{Device, Engine};
-use model::{AdapterWeights, Config, PromptLimits, Prompter, Shown, Template, peft};
+use engine::{Device, Engine, Source};
+use model::{AdapterWeights, Config, PromptLimits, Prompter, Quantisation, Shown, Template, peft};
 use safetensors::SafeTensors;
 
 pub const SMOLLM2: &str = "HuggingFaceTB/SmolLM2-135M-Instruct";
@@ -80,11 +80,16 @@ pub struct Loaded {
 
 impl Loaded {
     pub fn new(folder: &Path, device: Device) -> Self {
+        Self::quantised(folder, &[device], Quantisation::default())
+    }
+
+    pub fn quantised(folder: &Path, devices: &[Device], quantisation: Quantisation) -> Self {
         let config = Config::parse(&fs::read(folder.join("config.json")).unwrap()).unwrap();
         let files = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
         let shards: Vec<PathBuf> =
             files.filter(|path| path.extension().is_some_and(|end| end == "safetensors")).collect();
-        Self { engine: engine::load(device, &config, &shards).unwrap(), config, folder: folder.to_owned() }
+        let engine = engine::load(devices, &config, quantisation, &Source::Shards(shards)).unwrap();
+        Self { engine, config, folder: folder.to_owned() }
     }
 
     pub fn prompter(&self, template: Template) -> Prompter {

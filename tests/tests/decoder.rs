@@ -3,7 +3,7 @@
 use std::{fs, path::PathBuf};
 
 use engine::Device;
-use model::{Config, Request, Sampling, Template};
+use model::{Config, Held, Quantisation, Request, Sampling, Template};
 use serde_json::{Value, json};
 use shared::{Passage, Query};
 use tests::{
@@ -51,6 +51,19 @@ fn tiny_models_match_transformers() {
 #[test]
 fn smollm2_matches_transformers() {
     assert_matches_transformers("smollm2", smollm2(), Device::CPU, 97);
+}
+
+#[test]
+fn smollm2_in_nf4_matches_bitsandbytes() {
+    let loaded = Loaded::quantised(
+        &smollm2(),
+        &[Device::CPU],
+        Quantisation { blocks: Held::Nf4, embedding: Held::Nf4 },
+    );
+    let logits = loaded.engine.logits(None, &[expected_ids("smollm2-expected", "prompt")]).unwrap();
+    let kept: Vec<f32> =
+        logits.chunks(loaded.config.vocabulary).flat_map(|row| row.iter().step_by(997)).copied().collect();
+    assert_within(1e-3, &kept, &expected("smollm2-nf4", "logits"), "logits in NF4");
 }
 
 #[test]

@@ -82,11 +82,20 @@ fn two_clipped_adamw_steps_match_pytorch() {
 fn accumulation_does_not_change_the_gradient_even_with_dropout() {
     let (loaded, adapter) = tiny("qwen3", Device::CPU);
     let with = |tokens| {
-        gradient(&loaded, &adapter, settings(|it| (it.dropout, it.micro_batch_tokens) = (0.2, tokens)))
+        gradient(&loaded, &adapter, settings(|it| (it.dropout, it.plan.micro_batch_tokens) = (0.2, tokens)))
     };
     let (together, apart) = (with(10_000), with(1));
     assert_within(1e-5, &apart.1, &together.1, "one pair at a time");
     assert_ne!(together.0, gradient(&loaded, &adapter, settings(|_| {})).0, "dropout should change the loss");
+}
+
+#[test]
+fn recomputing_blocks_changes_nothing_even_with_dropout() {
+    let (loaded, adapter) = tiny("qwen3", Device::CPU);
+    let with = |recompute| {
+        gradient(&loaded, &adapter, settings(|it| (it.dropout, it.plan.recompute) = (0.2, recompute)))
+    };
+    assert!(with(true) == with(false));
 }
 
 #[test]

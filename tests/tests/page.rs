@@ -39,7 +39,7 @@ fn serve(model: PathBuf) -> Server {
 }
 
 fn tiny_site(scratch: &Scratch) -> Server {
-    scratch.era("run tiny.toml --out run");
+    scratch.era("run tiny.toml --out run --set quantisation.blocks=nf4");
     xtask::stage_model(&scratch.path("run/adapter"), &scratch.path("model")).unwrap();
     serve(scratch.path("model"))
 }

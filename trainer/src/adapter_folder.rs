@@ -2,7 +2,6 @@
 
 use std::{fs, path::Path};
 
-use engine::Device;
 use model::{
     AdapterCard, AdapterWeights,
     peft::{CONFIG_FILE, Files, HEADS_FILE, LORA_FILE},
@@ -12,7 +11,9 @@ use crate::{
     backbone::Backbone,
     base::Base,
     error::{Error, Result, refuse},
-    files, run_folder,
+    files,
+    machine::Machine,
+    run_folder,
 };
 
 pub struct StoredAdapter {
@@ -65,9 +66,10 @@ impl StoredAdapter {
         files::hash([files::json_line(&self.card).as_bytes(), config, lora, heads])
     }
 
-    /// Its base model, prompted as in training. `moved_to` is another name for that model.
-    pub fn load_backbone(&self, moved_to: Option<&str>, device: Device) -> Result<Backbone> {
-        Backbone::load(Base::of_adapter(&self.card.base, moved_to)?, self.card.template.clone(), device)
+    /// Its base model, quantised and prompted as in training. `moved_to` is another name for that model.
+    pub fn load_backbone(&self, moved_to: Option<&str>, machine: &Machine) -> Result<Backbone> {
+        let base = Base::of_adapter(&self.card.base, moved_to)?;
+        Backbone::new(base, self.card.template.clone(), self.card.quantisation, Some(machine))
     }
 
     pub fn weights(&self, backbone: &Backbone) -> Result<AdapterWeights> {

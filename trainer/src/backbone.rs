@@ -1,31 +1,84 @@
-//! A loaded base model with its prompt builder.
+//! A base model with its prompt builder. Its weights load when they are first needed.
 
-use engine::{Device, Engine};
-use model::{AdapterWeights, AssessmentInput, Completion, Prompter, Request, Sampling, Shown, Template};
+use std::cell::OnceCell;
+
+use engine::Engine;
+use model::{
+    AdapterWeights, AssessmentInput, Completion, Prompter, Quantisation, Request, Sampling, Shown, Template,
+};
 use shared::{Assessment, Query};
 
 use crate::{
     base::Base,
     data::Record,
-    error::{Error, Result},
+    error::{Error, Result, refuse},
     files,
+    machine::Machine,
     memo::Memo,
+    recipe::Recipe,
 };
 
-/// Questions between two saves. Larger batches decode more efficiently, and lose more to a kill.
-pub const BATCH: usize = 64;
+/// Questions on each device between two saves. Larger batches decode more efficiently, and lose more to a kill.
+const BATCH: usize = 64;
 
 pub type SampleMemo = Memo<Vec<Completion>>;
 
 pub struct Backbone {
     pub base: Base,
     pub prompter: Prompter,
-    pub engine: Box<dyn Engine>,
+    pub quantisation: Quantisation,
+    /// `None` when shards should have left every result.
+    machine: Option<Machine>,
+    engine: OnceCell<Box<dyn Engine>>,
 }
 
 impl Backbone {
-    pub fn load(base: Base, template: Template, device: Device) -> Result<Self> {
-        Ok(Self { prompter: base.prompter(template)?, engine: base.load(device)?, base })
+    pub fn new(
+        base: Base,
+        template: Template,
+        quantisation: Quantisation,
+        machine: Option<&Machine>,
+    ) -> Result<Self> {
+        let (prompter, machine) = (base.prompter(template)?, machine.cloned());
+        Ok(Self { base, prompter, quantisation, machine, engine: OnceCell::new() })
+    }
+
+    pub fn for_recipe(recipe: &Recipe, machine: &Machine) -> Result<Self> {
+        // Before the weights, so that a model that cannot fit costs no download.
+        machine.require_room(recipe, &Base::config_of(&recipe.model)?)?;
+        Ok(Self { machine: Some(machine.clone()), ..Self::for_merging(recipe)? })
+    }
+
+    pub fn for_merging(recipe: &Recipe) -> Result<Self> {
+        let base = Base::find(&recipe.model)?;
+        let template = base.template(&recipe.prompt)?;
+        Self::new(base, template, recipe.quantisation, None)
+    }
+
+    pub fn machine(&self) -> Result<&Machine> {
+        let Some(machine) = &self.machine else {
+            refuse!(
+                "the shards ran with other questions or settings. Run them again alike, or finish here with `era label`"
+            );
+        };
+        Ok(machine)
+    }
+
+    pub fn engine(&self) -> Result<&dyn Engine> {
+        if let Some(engine) = self.engine.get() {
+            return Ok(&**engine);
+        }
+        let engine = self.base.load(self.machine()?, self.quantisation)?;
+        Ok(&**self.engine.get_or_init(|| engine))
+    }
+
+    pub fn batch(&self) -> usize {
+        BATCH * self.machine.as_ref().map_or(1, |machine| machine.devices.len())
+    }
+
+    /// All that the model's outputs depend on, beside their input.
+    pub fn fingerprint(&self) -> String {
+        files::fingerprint(&(&self.base.identity.fingerprint, self.quantisation, self.prompter.template()))
     }
 
     /// Each record with its first `passages` passages, as the model will see it.
@@ -46,13 +99,13 @@ impl Backbone {
         requests: &[Request],
         sampling: Sampling,
     ) -> Result<Vec<Vec<Completion>>> {
-        let setting =
-            files::fingerprint(&(&self.base.identity.fingerprint, self.prompter.template(), sampling));
+        let setting = files::fingerprint(&(self.fingerprint(), sampling));
         let key = |request: &Request| {
             files::fingerprint(&(&setting, &request.prompt, request.samples, request.seed))
         };
-        memo.fill(task, requests, BATCH, key, |batch| {
-            Ok(self.engine.sample(&self.prompter, batch, &sampling)?)
+        memo.fill(task, requests, self.batch(), key, || {
+            let engine = self.engine()?;
+            Ok(move |batch: &[Request]| Ok(engine.sample(&self.prompter, batch, &sampling)?))
         })
     }
 
@@ -69,6 +122,6 @@ impl Backbone {
     }
 
     pub fn assess(&self, adapter: &AdapterWeights, gamma: f64, queries: &[Query]) -> Result<Vec<Assessment>> {
-        Ok(self.engine.assess(adapter, AssessmentInput { prompter: &self.prompter, gamma, queries })?)
+        Ok(self.engine()?.assess(adapter, AssessmentInput { prompter: &self.prompter, gamma, queries })?)
     }
 }

@@ -5,6 +5,12 @@ use std::path::PathBuf;
 use clap::{ArgGroup, Args, Parser, Subcommand};
 use engine::DeviceChoice;
 
+use crate::{
+    diagnostics::bench::Part,
+    error::{Error, Result, refuse},
+    shard::Shard,
+};
+
 /// Trains a retrieval-augmented model to answer when its memory or its passages justify an answer,
 /// and otherwise to say "I don't know". With no command, it runs on the built-in sample.
 #[derive(Parser)]
@@ -13,9 +19,36 @@ pub struct Cli {
     #[command(subcommand)]
     pub command: Option<Command>,
 
+    #[command(flatten)]
+    pub devices: DeviceOptions,
+}
+
+#[derive(Args)]
+pub struct DeviceOptions {
     /// auto, cpu, cuda, cuda:N or wgpu
     #[arg(long, global = true, default_value = "auto")]
-    pub device: DeviceChoice,
+    device: DeviceChoice,
+    /// Share the work among these CUDA cards, as in 0,1,2,3. With --device cpu, among as many CPU replicas
+    #[arg(long, global = true, value_name = "LIST", value_delimiter = ',')]
+    devices: Vec<String>,
+}
+
+impl DeviceOptions {
+    pub fn choices(&self) -> Result<Vec<DeviceChoice>> {
+        let choice = |text: &String| match (text.trim().parse(), self.device) {
+            (Ok(_), DeviceChoice::Cpu) => Ok(DeviceChoice::Cpu),
+            (Ok(_), DeviceChoice::Wgpu) => refuse!("wgpu runs on one device. Leave --devices out"),
+            (Ok(index), _) => Ok(DeviceChoice::Cuda(index)),
+            (Err(_), _) => (text.trim().parse()).map_err(|_| {
+                Error::Input(format!("--devices has {text:?}. List card numbers, as in 0,1,2,3"))
+            }),
+        };
+        if self.devices.is_empty() {
+            Ok(vec![self.device])
+        } else {
+            self.devices.iter().map(choice).collect()
+        }
+    }
 }
 
 #[derive(Subcommand)]
@@ -30,6 +63,9 @@ pub enum Command {
         /// Label every record of this file, and write them to the file --out or to standard output
         #[arg(long, value_name = "FILE", conflicts_with_all = ["train", "test"])]
         data: Option<String>,
+        /// Do only part I of N. `era pairs` merges a run folder's parts
+        #[arg(long, value_name = "I/N")]
+        shard: Option<Shard>,
     },
 
     /// Make preference pairs from labelled questions
@@ -61,6 +97,9 @@ pub enum Command {
         /// The same as --test
         #[arg(long, value_name = "FILE", conflicts_with = "test")]
         data: Option<String>,
+        /// Do only part I of N. The same command without --shard merges the parts
+        #[arg(long, value_name = "I/N")]
+        shard: Option<Shard>,
     },
 
     /// Compute the paper's metrics from a file of predictions, with no model
@@ -74,6 +113,29 @@ pub enum Command {
 
     /// Answer or abstain, and show both heads' evidence
     Ask(AskOptions),
+
+    /// Report the devices, CUDA's parts, memory, disk and hub access, and which recipes fit
+    Doctor {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+
+    /// Check a device's kernels and training against the CPU's, and then time it. It downloads nothing
+    Check {
+        /// The recipe whose model's shape is timed
+        #[arg(default_value = crate::diagnostics::offer::FULL_RECIPE)]
+        recipe: String,
+    },
+
+    /// Measure the speed and memory of prompts, decoding, labelling and training
+    #[command(mut_arg("test", |arg| arg.hide(true)), mut_arg("out", |arg| arg.hide(true)))]
+    Bench {
+        #[command(flatten)]
+        options: RunOptions,
+        #[command(flatten)]
+        bench: BenchOptions,
+    },
 }
 
 #[derive(Args, Default)]
@@ -84,7 +146,7 @@ pub struct RunOptions {
     /// A hub id or a folder
     #[arg(long)]
     pub model: Option<String>,
-    /// Training questions, one JSON object a line: {"question", "answers", "ctxs"}
+    /// Training questions, in a file or at a URL. One JSON object a line: {"question", "answers", "ctxs"}
     #[arg(long, value_name = "FILE")]
     pub train: Option<String>,
     /// Test questions [default: a fifth of --train]
@@ -119,4 +181,36 @@ pub struct AskOptions {
     /// Print one Assessment a line, as JSON
     #[arg(long)]
     pub json: bool,
+}
+
+#[derive(Parser)]
+pub struct BenchOptions {
+    /// Use random weights in the model's shape, and random tokens
+    #[arg(long)]
+    pub random: bool,
+    /// Measure only these
+    #[arg(long, value_name = "PARTS", value_delimiter = ',')]
+    pub only: Vec<Part>,
+    /// Optimiser steps to time
+    #[arg(long, default_value_t = 4, value_parser = count())]
+    pub steps: usize,
+    /// Questions to label
+    #[arg(long, default_value_t = 64, value_parser = count())]
+    pub questions: usize,
+    /// The length of a random pair
+    #[arg(long, default_value_t = 512, value_parser = count(), requires = "random")]
+    pub pair_tokens: usize,
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+fn count() -> clap::builder::RangedU64ValueParser<usize> {
+    (1..=100_000).into()
+}
+
+impl BenchOptions {
+    pub fn random() -> Self {
+        Self::parse_from(["bench", "--random"])
+    }
 }

@@ -5,21 +5,21 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use engine::{Device, DeviceChoice};
 use shared::{Passage, Query};
 
 use crate::{
     adapter_folder::StoredAdapter,
     backbone::Backbone,
-    base::Base,
-    cli::{AskOptions, Cli, Command, RunOptions},
-    data::{Answers, BUILT_IN_PREFIX, Record, Split, read_records},
-    error::{Error, Result, refuse},
+    cli::{AskOptions, Cli, Command, DeviceOptions, RunOptions},
+    data::{Answers, Record, Split, read_records},
+    diagnostics::{bench, check, doctor, offer},
+    error::{Result, refuse},
     files,
+    machine::Machine,
     memo::Memo,
     options::{LABEL, PAIRING, RUNS, TRAINING, require_same},
-    recipe::{self, Recipe},
-    run_folder::{LABELLED, PAIRS, RECIPE, RunFolder},
+    run_folder::{LABELLED, PAIRS, RECIPE, RunFolder, has_label_shards},
+    shard::Shard,
     stages::{ask, eval, label, pairs, score, train},
 };
 
@@ -27,36 +27,49 @@ const NEXT_STEPS: &str = "
 Ask it something:
   cargo run -p trainer -- ask --adapter runs/smollm2-135m --question \"...\" --context \"...\"
 Run the paper's 8B recipe, on a CUDA card:
-  cargo run -p trainer -- run qwen3-8b --train TRAIN.jsonl --test TEST.jsonl
+  cargo run -p trainer -- run qwen3-8b
 ";
 
-pub fn execute(Cli { command, device }: Cli) -> Result<()> {
+pub fn execute(Cli { command, devices }: Cli) -> Result<()> {
+    let devices = &devices;
+    let named = |recipe: &str| RunOptions { recipe: Some(recipe.into()), ..RunOptions::default() };
     match command {
-        None => run(&RunOptions::default(), device).and_then(|()| files::print(NEXT_STEPS)),
-        Some(Command::Run(options)) => run(&options, device),
-        Some(Command::Label { options, data: None }) => label_stage(&options, device),
-        Some(Command::Label { options, data: Some(data) }) => label_file(&options, &data, device),
+        None if offer::accepted(&Machine::find(devices, false)?)? => run(&named(offer::FULL_RECIPE), devices),
+        None => run(&RunOptions::default(), devices).and_then(|()| files::print(NEXT_STEPS)),
+        Some(Command::Run(options)) => run(&options, devices),
+        Some(Command::Label { options, data: None, shard }) => label_stage(&options, shard, devices),
+        Some(Command::Label { options, data: Some(data), shard }) => {
+            label_file(&options, &data, shard, devices)
+        }
         Some(Command::Pairs { options, data: None }) => pairs_stage(&options),
         Some(Command::Pairs { options, data: Some(data) }) => pairs_file(&options, &data),
-        Some(Command::Train { options, pairs }) => train_stage(options, pairs, device),
-        Some(Command::Eval { mut options, adapter, data }) => {
+        Some(Command::Train { options, pairs }) => train_stage(options, pairs, devices),
+        Some(Command::Eval { mut options, adapter, data, shard }) => {
             options.test = options.test.or(data);
-            eval_stage(options, adapter, device)
+            eval_stage(options, adapter, shard, devices)
         }
         Some(Command::Score { predictions, json }) => {
             let metrics = score::read(&predictions)?;
             files::print(&if json { files::json_line(&metrics) } else { score::table(&[("", metrics)]) })
         }
-        Some(Command::Ask(options)) => ask_command(options, device),
+        Some(Command::Ask(options)) => ask_command(options, devices),
+        Some(Command::Doctor { json }) => doctor::run(&Machine::find(devices, false)?, json),
+        Some(Command::Check { recipe }) => {
+            check::run(&named(&recipe).recipe()?, &Machine::find(devices, false)?)
+        }
+        Some(Command::Bench { options, bench }) => {
+            let recipe = options.recipe()?;
+            bench::run(&bench, &recipe, &Machine::find(devices, recipe.needs_cuda)?)
+        }
     }
 }
 
-fn run(options: &RunOptions, device: DeviceChoice) -> Result<()> {
+fn run(options: &RunOptions, devices: &DeviceOptions) -> Result<()> {
     let recipe = options.recipe()?;
-    let device = find_device(device, recipe.needs_cuda)?;
+    let machine = Machine::find(devices, recipe.needs_cuda)?;
     let mut split = Split::read(&recipe.data)?;
     split.warn_if_tested_on(&split.training);
-    let backbone = load_backbone(&recipe, device)?;
+    let backbone = Backbone::for_recipe(&recipe, &machine)?;
     pairs::require_noisy(
         &split.training,
         &backbone.show(&split.training, recipe.data.passages)?,
@@ -76,24 +89,38 @@ fn run(options: &RunOptions, device: DeviceChoice) -> Result<()> {
     eval::run(&backbone, &adapter, &recipe, &split, &folder)
 }
 
-fn label_stage(options: &RunOptions, device: DeviceChoice) -> Result<()> {
+fn label_stage(options: &RunOptions, shard: Option<Shard>, devices: &DeviceOptions) -> Result<()> {
     let recipe = options.stage_recipe(&[])?;
-    let device = find_device(device, recipe.needs_cuda)?;
+    let machine = Machine::find(devices, recipe.needs_cuda)?;
     let mut training = Split::read(&recipe.data)?.training;
-    let backbone = load_backbone(&recipe, device)?;
-    let folder = RunFolder::open(&options.folder(), &recipe)?;
+    let backbone = Backbone::for_recipe(&recipe, &machine)?;
+    let folder = RunFolder::open_shared(&options.folder(), &recipe, shard.map(|shard| ("label", shard)))?;
+    if let Some(shard) = shard {
+        training = shard.of(&training).to_vec();
+        folder.mark_label_shard(shard, false)?;
+    }
     label::annotate(&backbone, &mut folder.memo("samples")?, &recipe, &mut training, "training")?;
     folder.save_recipe(&recipe)?;
+    shard.map_or_else(|| folder.save_labelled(&training), |shard| folder.mark_label_shard(shard, true))
+}
+
+/// Labels as if anew. Every sample is there already, so the weights are not loaded.
+fn merge_label_shards(options: &RunOptions) -> Result<()> {
+    let recipe = RunOptions::default().recipe_or(Some(options.folder().join(RECIPE)))?;
+    let (mut training, backbone) = (Split::read(&recipe.data)?.training, Backbone::for_merging(&recipe)?);
+    let folder = RunFolder::open(&options.folder(), &recipe)?;
+    label::annotate(&backbone, &mut folder.memo("samples")?, &recipe, &mut training, "training")?;
     folder.save_labelled(&training)
 }
 
-fn label_file(options: &RunOptions, data: &str, device: DeviceChoice) -> Result<()> {
+fn label_file(options: &RunOptions, data: &str, shard: Option<Shard>, devices: &DeviceOptions) -> Result<()> {
     let (recipe, out) = (options.recipe()?, options.out_file(data)?);
-    let device = find_device(device, recipe.needs_cuda)?;
-    let mut records = read_records(data, Answers::Required)?;
-    let backbone = load_backbone(&recipe, device)?;
+    let machine = Machine::find(devices, recipe.needs_cuda)?;
+    let records = read_records(data, Answers::Required)?;
+    let mut records = shard.map_or(&records[..], |shard| shard.of(&records)).to_vec();
+    let backbone = Backbone::for_recipe(&recipe, &machine)?;
     let partial = out.map(|out| files::with_suffix(out, ".partial"));
-    let mut memo = partial.as_deref().map_or(Ok(Memo::unsaved()), Memo::open)?;
+    let mut memo = partial.as_deref().map_or(Ok(Memo::unsaved()), |path| Memo::open(path, &[]))?;
     label::annotate(&backbone, &mut memo, &recipe, &mut records, "given")?;
     write_records(out, &records)?;
     partial.map(fs::remove_file);
@@ -102,6 +129,9 @@ fn label_file(options: &RunOptions, data: &str, device: DeviceChoice) -> Result<
 
 fn pairs_stage(options: &RunOptions) -> Result<()> {
     let recipe = options.stage_recipe(&[LABEL])?;
+    if has_label_shards(&options.folder())? {
+        merge_label_shards(options)?;
+    }
     let labelled = read_records(&earlier_output(options, LABELLED, "label")?, Answers::Required)?;
     let paired = pairs::build(&labelled, &recipe.pairs, recipe.seed)?;
     let folder = RunFolder::open(&options.folder(), &recipe)?;
@@ -114,17 +144,17 @@ fn pairs_file(options: &RunOptions, data: &str) -> Result<()> {
     write_records(out, &pairs::build(&read_records(data, Answers::Required)?, &recipe.pairs, recipe.seed)?)
 }
 
-fn train_stage(mut options: RunOptions, pairs: Option<String>, device: DeviceChoice) -> Result<()> {
+fn train_stage(mut options: RunOptions, pairs: Option<String>, devices: &DeviceOptions) -> Result<()> {
     let given = pairs.is_some();
     if given {
         options.set.insert(0, "train.epochs=1".into());
     }
     let recipe = options.stage_recipe(if given { &[] } else { &[LABEL, PAIRING] })?;
-    let device = find_device(device, recipe.needs_cuda)?;
+    let machine = Machine::find(devices, recipe.needs_cuda)?;
     let source = pairs.map_or_else(|| earlier_output(&options, PAIRS, "pairs"), Ok)?;
     let records = read_records(&source, Answers::Optional)?;
     let preferences = train::preferences(&records, &recipe)?;
-    let backbone = load_backbone(&recipe, device)?;
+    let backbone = Backbone::for_recipe(&recipe, &machine)?;
     let tokenised = train::tokenise(&backbone, &recipe, &records, &preferences)?;
     let folder = RunFolder::open(&options.folder(), &recipe)?;
     folder.save_recipe(&recipe)?;
@@ -134,7 +164,12 @@ fn train_stage(mut options: RunOptions, pairs: Option<String>, device: DeviceCho
     train::run(&backbone, &recipe, &tokenised, &folder).map(drop)
 }
 
-fn eval_stage(mut options: RunOptions, adapter: Option<PathBuf>, device: DeviceChoice) -> Result<()> {
+fn eval_stage(
+    mut options: RunOptions,
+    adapter: Option<PathBuf>,
+    shard: Option<Shard>,
+    devices: &DeviceOptions,
+) -> Result<()> {
     let home = adapter.clone().unwrap_or_else(|| options.folder());
     let adapter_was_named = adapter.is_some();
     let adapter = StoredAdapter::read(&home)?;
@@ -148,22 +183,27 @@ fn eval_stage(mut options: RunOptions, adapter: Option<PathBuf>, device: DeviceC
     options.set.clear();
     require_same(&recipe, &options.recipe_or(of_its_run(RECIPE))?, &[TRAINING])?;
     recipe.model = options.model.clone().unwrap_or_else(|| adapter.card.base.model.clone());
-    let device = find_device(device, recipe.needs_cuda)?;
+    recipe.quantisation = adapter.card.quantisation;
+    let machine = Machine::find(devices, recipe.needs_cuda)?;
     let split = Split::read(&recipe.data)?;
     if let Some(pairs) = of_its_run(PAIRS) {
         split.warn_if_tested_on(&read_records(&pairs.to_string_lossy(), Answers::Optional)?);
     }
-    if recipe.data.train.starts_with(BUILT_IN_PREFIX) && !recipe.data.test.starts_with(BUILT_IN_PREFIX) {
+    if recipe.data.train.is_built_in() && !recipe.data.test.is_built_in() {
         note!(
             "warning: the backbone is tuned on the built-in sample. For a fair comparison, give --train questions like the test's"
         );
     }
-    let backbone = adapter.load_backbone(options.model.as_deref(), device)?;
-    eval::run(&backbone, &adapter, &recipe, &split, &RunFolder::open(&options.folder(), &recipe)?)
+    let backbone = adapter.load_backbone(options.model.as_deref(), &machine)?;
+    let folder = RunFolder::open_shared(&options.folder(), &recipe, shard.map(|shard| ("eval", shard)))?;
+    match shard {
+        Some(shard) => eval::run_shard(&backbone, &adapter, &recipe, &split, &folder, shard),
+        None => eval::run(&backbone, &adapter, &recipe, &split, &folder),
+    }
 }
 
-fn ask_command(options: AskOptions, device: DeviceChoice) -> Result<()> {
-    let device = find_device(device, false)?;
+fn ask_command(options: AskOptions, devices: &DeviceOptions) -> Result<()> {
+    let machine = Machine::find(devices, false)?;
     let records =
         options.data.as_deref().map_or(Ok(Vec::new()), |data| read_records(data, Answers::Optional))?;
     let mut queries: Vec<Query> = records.iter().map(|record| record.query.clone()).collect();
@@ -178,27 +218,10 @@ fn ask_command(options: AskOptions, device: DeviceChoice) -> Result<()> {
         });
     }
     let adapter = options.adapter.as_deref().map_or_else(StoredAdapter::shipped, StoredAdapter::read)?;
-    let backbone = adapter.load_backbone(options.model.as_deref(), device)?;
+    let backbone = adapter.load_backbone(options.model.as_deref(), &machine)?;
     // This names the line of a question that cannot fit, before anything is printed.
     backbone.show(&records, 0)?;
     ask::run(&backbone, &adapter, &queries, options.json)
-}
-
-fn find_device(choice: DeviceChoice, needs_cuda: bool) -> Result<Device> {
-    match choice {
-        DeviceChoice::Auto if needs_cuda => Device::find(DeviceChoice::Cuda(0)).map_err(|cause| {
-            let remedy = format!("Or use the recipe {}, which runs on a CPU", recipe::DEFAULT);
-            Error::Input(format!("this recipe needs CUDA, but {cause}. {remedy}"))
-        }),
-        _ => Device::find(choice)
-            .map_err(|cause| Error::Input(format!("cannot use that device: {cause}. Or use --device cpu"))),
-    }
-}
-
-fn load_backbone(recipe: &Recipe, device: Device) -> Result<Backbone> {
-    let base = Base::find(&recipe.model)?;
-    let template = base.template(&recipe.prompt)?;
-    Backbone::load(base, template, device)
 }
 
 /// The file `name` of the run folder, which `command` makes.

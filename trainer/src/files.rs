@@ -1,6 +1,7 @@
 //! Reading, writing and hashing, with errors that name the path.
 
 use std::{
+    env,
     fs::{self, File},
     io::{self, Write},
     path::{Path, PathBuf},
@@ -38,6 +39,25 @@ pub fn is_same(first: impl AsRef<Path>, second: impl AsRef<Path>) -> bool {
 
 pub fn create_parent(path: &Path) -> Result<()> {
     path.parent().map_or(Ok(()), |parent| fs::create_dir_all(parent).map_err(unwritable(parent)))
+}
+
+/// Where quantised models and downloaded questions are kept.
+pub fn cache() -> PathBuf {
+    let chosen = env::var_os("ERA_CACHE").filter(|path| !path.is_empty());
+    chosen.map_or_else(|| env::home_dir().unwrap_or_default().join(".cache/era"), PathBuf::from)
+}
+
+/// The OS releases a lock on it when it is dropped or the process ends, however it ends.
+pub fn lock_file(path: &Path) -> Result<File> {
+    create_parent(path)?;
+    File::options().read(true).append(true).create(true).open(path).map_err(unwritable(path))
+}
+
+pub fn wait_for_lock(path: &Path) -> Result<File> {
+    let file = lock_file(path)?;
+    // Some network file systems have no locks. That is no reason to stop.
+    file.lock().ok();
+    Ok(file)
 }
 
 /// A kill at any moment leaves the old file or the new one, whole.

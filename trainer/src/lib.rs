@@ -9,12 +9,15 @@ mod base;
 mod cli;
 mod commands;
 mod data;
+mod diagnostics;
 mod error;
 mod files;
+mod machine;
 mod memo;
 mod options;
 mod recipe;
 mod run_folder;
+mod shard;
 mod stages;
 
 use std::process::ExitCode;

@@ -20,7 +20,8 @@ pub struct Memo<T> {
 }
 
 impl<T: Clone + Serialize + DeserializeOwned> Memo<T> {
-    pub fn open(path: &Path) -> Result<Self> {
+    /// New results go to `path`. Those in `others`, which other processes may be writing, count too.
+    pub fn open(path: &Path, others: &[PathBuf]) -> Result<Self> {
         files::create_parent(path)?;
         let failed = files::unwritable(path);
         let mut file = File::options().read(true).append(true).create(true).open(path).map_err(&failed)?;
@@ -29,6 +30,9 @@ impl<T: Clone + Serialize + DeserializeOwned> Memo<T> {
         // A kill can tear the last line. It does not parse, so its result is computed again.
         if bytes.last().is_some_and(|&byte| byte != b'\n') {
             file.write_all(b"\n").map_err(&failed)?;
+        }
+        for other in others {
+            bytes.extend(std::fs::read(other).unwrap_or_default().into_iter().chain([b'\n']));
         }
         let results =
             bytes.split(|&byte| byte == b'\n').filter_map(|line| serde_json::from_slice(line).ok()).collect();
@@ -40,14 +44,14 @@ impl<T: Clone + Serialize + DeserializeOwned> Memo<T> {
         Self { journal: None, results: HashMap::new() }
     }
 
-    /// The result for each job. `compute` gets those that are missing, at most `batch` at a time.
-    pub fn fill<Job: Clone>(
+    /// The result for each job. If any is missing, `prepare` gives what computes them, at most `batch` at a time.
+    pub fn fill<Job: Clone, Compute: FnMut(&[Job]) -> Result<Vec<T>>>(
         &mut self,
         task: &str,
         jobs: &[Job],
         batch: usize,
         key: impl Fn(&Job) -> String,
-        mut compute: impl FnMut(&[Job]) -> Result<Vec<T>>,
+        prepare: impl FnOnce() -> Result<Compute>,
     ) -> Result<Vec<T>> {
         let keys: Vec<String> = jobs.iter().map(key).collect();
         let mut seen = HashSet::new();
@@ -55,6 +59,7 @@ impl<T: Clone + Serialize + DeserializeOwned> Memo<T> {
             .filter(|&job| seen.insert(&keys[job]) && !self.results.contains_key(&keys[job]))
             .collect();
         if !missing.is_empty() {
+            let mut compute = prepare()?;
             let mut progress = Progress::new(task, "questions", seen.len() - missing.len(), seen.len());
             for chunk in missing.chunks(batch) {
                 let results = compute(&chunk.iter().map(|&job| jobs[job].clone()).collect::<Vec<_>>())?;
@@ -88,7 +93,9 @@ mod tests {
                 Ok(jobs.iter().map(|job| job * 10).collect())
             };
             let results =
-                Memo::<u32>::open(&path).unwrap().fill("test", &[1, 2, 3, 2], 1, u32::to_string, tenfold);
+                Memo::<u32>::open(&path, &[])
+                    .unwrap()
+                    .fill("test", &[1, 2, 3, 2], 1, u32::to_string, || Ok(tenfold));
             assert_eq!(results.unwrap(), [10, 20, 30, 20]);
         }
         assert_eq!(computed, [2, 3]);

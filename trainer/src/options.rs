@@ -17,10 +17,19 @@ pub type Stage = (&'static str, &'static [&'static str]);
 
 pub const LABEL: Stage = (
     "label",
-    &["model", "data.train", "data.held_out", "data.split_seed", "data.passages", "prompt.", "label."],
+    &[
+        "model",
+        "quantisation.",
+        "data.train",
+        "data.held_out",
+        "data.split_seed",
+        "data.passages",
+        "prompt.",
+        "label.",
+    ],
 );
 pub const PAIRING: Stage = ("pairs", &["pairs."]);
-pub const TRAINING: Stage = ("run", &["prompt.", "pairs.", "lora.", "loss.", "train."]);
+pub const TRAINING: Stage = ("run", &["quantisation.", "prompt.", "pairs.", "lora.", "loss.", "train."]);
 
 /// Refuses a setting that would be recorded and have no effect.
 pub fn require_same(recipe: &Recipe, used: &Recipe, earlier: &[Stage]) -> Result<()> {

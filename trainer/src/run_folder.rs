@@ -8,11 +8,12 @@ use std::{
 use serde::{Serialize, de::DeserializeOwned};
 
 use crate::{
-    data::Record,
+    data::{Record, Sources},
     error::{Result, refuse},
     files,
     memo::Memo,
     recipe::{Draft, Recipe},
+    shard::Shard,
 };
 
 pub const RECIPE: &str = "recipe.toml";
@@ -25,17 +26,53 @@ pub const BACKBONE_PREDICTIONS: &str = "predictions-backbone.jsonl";
 pub const REPORT: &str = "report.json";
 /// What a killed run resumes from. Deleting it loses time and nothing else.
 const WORK: &str = "work";
+/// In `work`, a folder for each shard.
+const SHARDS: &str = "shards";
+/// In a shard's folder until `label`'s shards are merged: the shard, and a second line once it is done.
+const UNMERGED: &str = "unmerged";
 const PREVIOUS: &str = "previous";
 
 pub struct RunFolder {
     root: PathBuf,
-    /// The OS releases it when the process ends, however it ends.
-    _lock: File,
+    /// Where this process keeps its results.
+    work: PathBuf,
+    _locks: Vec<File>,
+}
+
+fn in_each_shard(root: &Path, name: &str) -> Vec<PathBuf> {
+    let folders = fs::read_dir(root.join(WORK).join(SHARDS)).into_iter().flatten().flatten();
+    folders.map(|folder| folder.path().join(name)).filter(|path| path.is_file()).collect()
+}
+
+/// Whether shards of `label` wait to be merged. An error if some have not finished.
+pub fn has_label_shards(root: &Path) -> Result<bool> {
+    let read = |path: PathBuf| {
+        let text = fs::read_to_string(path).ok()?;
+        Some((text.lines().next()?.parse::<Shard>().ok()?, text.lines().count() > 1))
+    };
+    let started: Vec<(Shard, bool)> = in_each_shard(root, UNMERGED).into_iter().filter_map(read).collect();
+    let missing = |count: usize| -> Vec<String> {
+        let all = (0..count).map(|index| Shard { index, count });
+        all.filter(|&shard| !started.contains(&(shard, true))).map(|shard| shard.to_string()).collect()
+    };
+    match started.iter().map(|(shard, _)| missing(shard.count)).min_by_key(Vec::len) {
+        Some(missing) if !missing.is_empty() => refuse!(
+            "these shards have not finished labelling: {}. Run them, or finish here with `era label --out {}`",
+            missing.join(", "),
+            root.display()
+        ),
+        found => Ok(found.is_some()),
+    }
 }
 
 impl RunFolder {
     pub fn open(root: &Path, recipe: &Recipe) -> Result<Self> {
-        for source in [&recipe.data.train, &recipe.data.test] {
+        Self::open_shared(root, recipe, None)
+    }
+
+    /// Shards can share a folder with each other, and with nothing else. Each comes with its stage's name.
+    pub fn open_shared(root: &Path, recipe: &Recipe, shard: Option<(&str, Shard)>) -> Result<Self> {
+        for source in [&recipe.data.train, &recipe.data.test].into_iter().flat_map(Sources::all) {
             if [LABELLED, PAIRS].iter().any(|name| files::is_same(source, root.join(name))) {
                 refuse!("this run would overwrite {source}, its own input. Choose another --out");
             }
@@ -43,14 +80,30 @@ impl RunFolder {
         if root.is_file() {
             refuse!("{} is a file. Give --out a folder", root.display());
         }
-        let path = root.join(WORK).join("lock");
-        files::create_parent(&path)?;
-        let lock = File::create(&path).map_err(files::unwritable(&path))?;
-        // Some network file systems have no locks. That is no reason to stop.
-        if let Err(TryLockError::WouldBlock) = lock.try_lock() {
-            refuse!("another run is using {}. Wait for it, or choose another --out", root.display());
+        let mut folder = Self { root: root.to_owned(), work: root.join(WORK), _locks: Vec::new() };
+        if let Some((stage, Shard { index, count })) = shard {
+            folder.lock(File::try_lock_shared)?;
+            folder.work = folder.work.join(SHARDS).join(format!("{stage}-{index}-of-{count}"));
         }
-        Ok(Self { root: root.to_owned(), _lock: lock })
+        folder.lock(File::try_lock)?;
+        Ok(folder)
+    }
+
+    fn lock(&mut self, attempt: fn(&File) -> std::result::Result<(), TryLockError>) -> Result<()> {
+        let file = files::lock_file(&self.work.join("lock"))?;
+        // Some network file systems have no locks. That is no reason to stop.
+        if let Err(TryLockError::WouldBlock) = attempt(&file) {
+            refuse!("another run is using {}. Wait for it, or choose another --out", self.root.display());
+        }
+        self._locks.push(file);
+        Ok(())
+    }
+
+    pub fn mark_label_shard(&self, shard: Shard, done: bool) -> Result<()> {
+        files::write(
+            &self.work.join(UNMERGED),
+            format!("{shard}\n{}", if done { "done\n" } else { "" }).as_bytes(),
+        )
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -58,15 +111,22 @@ impl RunFolder {
     }
 
     pub fn work_path(&self, name: &str) -> PathBuf {
-        self.root.join(WORK).join(name)
+        self.work.join(name)
     }
 
+    /// With the results of every shard.
     pub fn memo<T: Clone + Serialize + DeserializeOwned>(&self, name: &str) -> Result<Memo<T>> {
-        Memo::open(&self.work_path(&format!("{name}.jsonl")))
+        let name = format!("{name}.jsonl");
+        let (own, mut others) = (self.work_path(&name), in_each_shard(&self.root, &name));
+        others.push(self.root.join(WORK).join(&name));
+        others.retain(|other| *other != own);
+        Memo::open(&own, &others)
     }
 
     /// Does nothing if the folder's recipe already says the same, so a user's comments in it stay.
     pub fn save_recipe(&self, recipe: &Recipe) -> Result<()> {
+        // Shards start together.
+        let _lock = files::wait_for_lock(&self.root.join(WORK).join("recipe.lock"))?;
         let saved = Draft::load(&self.path(RECIPE).to_string_lossy()).and_then(Draft::finish);
         if saved.is_ok_and(|saved| recipe.differing_key(&saved, &[""]).is_none()) {
             return Ok(());
@@ -79,7 +139,10 @@ impl RunFolder {
         if self.save_records(LABELLED, records)? && self.path(PAIRS).exists() {
             fs::remove_file(self.path(PAIRS)).map_err(files::unwritable(&self.root))?;
         }
-        Ok(())
+        in_each_shard(&self.root, UNMERGED)
+            .into_iter()
+            .try_for_each(fs::remove_file)
+            .map_err(files::unwritable(&self.root))
     }
 
     pub fn save_pairs(&self, records: &[Record]) -> Result<()> {

@@ -29,7 +29,7 @@ pub fn test() -> Result<()> {
     let shell = root_shell()?;
     tools::rust_linters(&shell)?;
     cmd!(shell, "cargo fmt --all --check").run()?;
-    lint_oracle()?;
+    lint_python()?;
     cmd!(shell, "cargo clippy --locked --all-targets -- -D warnings").run()?;
     let web = web_shell()?;
     cmd!(
@@ -44,13 +44,12 @@ pub fn test() -> Result<()> {
     Ok(cmd!(shell, "cargo test --locked --test page -- --ignored --test-threads 1").run()?)
 }
 
-fn lint_oracle() -> Result<()> {
+fn lint_python() -> Result<()> {
     let shell = root_shell()?;
     let python = tools::python(&shell, "linters", &["ruff==0.17.8", "mypy==2.5.0"])?;
-    shell.change_dir("tests/oracle");
     cmd!(shell, "{python} -m ruff format --check").run()?;
     cmd!(shell, "{python} -m ruff check").run()?;
-    Ok(cmd!(shell, "{python} -m mypy .").run()?)
+    Ok(cmd!(shell, "{python} -m mypy tests/oracle trainer/peers").run()?)
 }
 
 pub fn demo(adapter: Option<&Path>, port: u16) -> Result<()> {

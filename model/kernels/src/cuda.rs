@@ -1,34 +1,91 @@
 //! Checks that CUDA can run before Burn touches it, since Burn panics in a thread when it cannot.
+//!
+//! Each `Err` names what is missing and how to get it.
 #![allow(unsafe_code)]
 
 use std::{env, path::PathBuf};
 
-/// `Err` names what is missing and how to get it.
-pub fn probe(index: usize) -> Result<(), String> {
+use cudarc::{
+    driver::{self, CudaContext, DriverError},
+    nvrtc,
+};
+
+/// Major and minor.
+pub type Version = (i32, i32);
+
+pub struct Card {
+    pub name: String,
+    pub free_bytes: u64,
+    pub total_bytes: u64,
+}
+
+fn unusable(error: DriverError) -> String {
+    format!("the NVIDIA driver finds no usable card ({:?}); check `nvidia-smi`", error.0)
+}
+
+/// The newest CUDA that the driver supports.
+pub fn driver() -> Result<Version, String> {
     // SAFETY: this only tries to load NVIDIA's own library by name.
-    if !unsafe { cudarc::driver::sys::is_culib_present() } {
+    if !unsafe { driver::sys::is_culib_present() } {
         return Err(
             "no NVIDIA driver was found (libcuda); install it on a machine with an NVIDIA card".into()
         );
     }
-    let cards = cudarc::driver::CudaContext::device_count().map_err(|error| {
-        format!("the NVIDIA driver finds no usable card ({:?}); check `nvidia-smi`", error.0)
-    })?;
-    if index >= usize::try_from(cards).unwrap_or(0) {
-        return Err(format!("there is no card {index}: the driver reports {cards}, numbered from 0"));
-    }
-    // SAFETY: as above.
-    if !unsafe { cudarc::nvrtc::sys::is_culib_present() } {
+    let mut version = 0;
+    // SAFETY: the library is there, and the call writes one integer.
+    unsafe { driver::sys::cuDriverGetVersion(&mut version) }.result().map_err(unusable)?;
+    Ok((version / 1000, version % 1000 / 10))
+}
+
+pub fn nvrtc() -> Result<Version, String> {
+    let (mut major, mut minor) = (0, 0);
+    // SAFETY: as in `driver`.
+    if !unsafe {
+        nvrtc::sys::is_culib_present() && nvrtc::sys::nvrtcVersion(&mut major, &mut minor).result().is_ok()
+    } {
         return Err("NVRTC was not found (libnvrtc); install a CUDA toolkit no newer than the driver".into());
     }
+    match driver() {
+        Ok(driver) if driver < (major, minor) => Err(format!(
+            "NVRTC {major}.{minor} is newer than the driver's CUDA {}.{}; update the driver, or install an older toolkit",
+            driver.0, driver.1
+        )),
+        _ => Ok((major, minor)),
+    }
+}
+
+/// The toolkit's `include` folder.
+pub fn headers() -> Result<PathBuf, String> {
     let toolkits = match env::var_os("CUDA_PATH") {
         Some(path) => vec![PathBuf::from(path)],
         None => ["/usr/local/cuda", "/opt/cuda", "/usr"].map(PathBuf::from).to_vec(),
     };
-    if !toolkits.iter().any(|toolkit| toolkit.join("include/cuda_runtime.h").exists()) {
-        return Err(
-            "the CUDA toolkit's headers were not found; install it, or set CUDA_PATH to its folder".into()
-        );
+    (toolkits
+        .iter()
+        .map(|toolkit| toolkit.join("include"))
+        .find(|folder| folder.join("cuda_runtime.h").exists()))
+    .ok_or("the CUDA toolkit's headers were not found; install it, or set CUDA_PATH to its folder".into())
+}
+
+pub fn card_count() -> Result<usize, String> {
+    driver()?;
+    Ok(usize::try_from(CudaContext::device_count().map_err(unusable)?).unwrap_or(0))
+}
+
+pub fn card(index: usize) -> Result<Card, String> {
+    let count = card_count()?;
+    if index >= count {
+        return Err(format!("there is no card {index}: the driver reports {count}, numbered from 0"));
     }
-    Ok(())
+    let context = CudaContext::new(index).map_err(unusable)?;
+    let name = context.name().map_err(unusable)?;
+    if context.compute_capability().map_err(unusable)? < (8, 0) {
+        return Err(format!("{name} has no bf16 arithmetic; use an Ampere or newer card, or --device wgpu"));
+    }
+    let (free, total) = context.mem_get_info().map_err(unusable)?;
+    Ok(Card { name, free_bytes: free as u64, total_bytes: total as u64 })
+}
+
+pub fn probe(index: usize) -> Result<(), String> {
+    card(index).and(nvrtc()).and(headers()).map(drop)
 }

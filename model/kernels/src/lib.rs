@@ -1,21 +1,28 @@
-//! The decoder's fused operations and their backward passes, as an extension of Burn's `Backend`.
+//! NF4, and the decoder's fused operations with their backward passes, as an extension of Burn's `Backend`.
 //!
-//! Each operation has a plain-tensor form in [`reference`], which any backend can run, and a SIMD
-//! form for the CPU. Activations are `[tokens, features]`. Base weights are frozen, so a backward
-//! pass returns the gradient of the activations only.
+//! Each operation has a plain-tensor reference, a SIMD form for the CPU, and a CubeCL form for CUDA and
+//! WebGPU. Activations are `[tokens, features]` in f32. Base weights are frozen, so a backward pass
+//! returns the gradient of the activations only.
 
+pub mod check;
 mod cpu;
 #[cfg(feature = "cuda")]
 pub mod cuda;
 mod dropout;
 #[cfg(any(feature = "cuda", feature = "wgpu"))]
 mod gpu;
+mod log_probs;
 mod mask;
-pub mod reference;
+mod nf4;
+mod reference;
 mod weights;
 
+use std::ops::Range;
+
 use burn::tensor::{Tensor, backend::Backend};
+pub use cpu::describe as describe_cpu;
 pub use dropout::{Dropout, mix};
+pub use log_probs::{LogProbs, Vocabulary};
 pub use mask::Mask;
 pub use weights::{Precision, Weights};
 
@@ -49,7 +56,18 @@ pub trait Kernels: Backend {
     /// A frozen `[outputs, inputs]` matrix, in the form that suits the backend.
     type Matrix: Clone + Send + Sync;
 
-    fn matrix(weights: Weights<'_>, device: &Self::Device) -> Self::Matrix;
+    /// Runs a sequence of operations where the backend runs them best.
+    fn run<T: Send>(work: impl FnOnce() -> T + Send) -> T;
+
+    /// The bytes that the backend holds on a device that has its own memory.
+    fn reserved_bytes(_device: &Self::Device) -> Option<u64> {
+        None
+    }
+
+    fn matrix(weights: Weights, device: &Self::Device) -> Self::Matrix;
+
+    /// Some of the matrix's rows, from a multiple of 32, without a copy.
+    fn part(matrix: &Self::Matrix, outputs: Range<usize>) -> Self::Matrix;
 
     /// The matrix's rows at `ids`.
     fn embed(matrix: &Self::Matrix, ids: &[u32]) -> Rows<Self>;
@@ -61,46 +79,34 @@ pub trait Kernels: Backend {
     fn project_backward(sum: Option<Rows<Self>>, grad: Rows<Self>, matrix: &Self::Matrix) -> Rows<Self>;
 
     /// `sum` + left · right, for LoRA's thin matrices. Either side may be a transposed view.
-    fn product(sum: Option<Rows<Self>>, left: Rows<Self>, right: Rows<Self>) -> Rows<Self> {
-        reference::product(sum, left, right)
-    }
+    fn product(sum: Option<Rows<Self>>, left: Rows<Self>, right: Rows<Self>) -> Rows<Self>;
 
     /// Normalises each run of `gain.len()` features: a whole row, or each head of it.
-    fn rms_norm(x: Rows<Self>, gain: Tensor<Self, 1>, epsilon: f32) -> Rows<Self> {
-        reference::rms_norm(x, gain, epsilon)
-    }
+    fn rms_norm(x: Rows<Self>, gain: Tensor<Self, 1>, epsilon: f32) -> Rows<Self>;
 
-    fn rms_norm_backward(grad: Rows<Self>, x: Rows<Self>, gain: Tensor<Self, 1>, epsilon: f32) -> Rows<Self> {
-        reference::rms_norm_backward(grad, x, gain, epsilon)
-    }
+    fn rms_norm_backward(grad: Rows<Self>, x: Rows<Self>, gain: Tensor<Self, 1>, epsilon: f32) -> Rows<Self>;
 
     /// Rotates each head, pairing its first half with its second.
-    fn rope(x: Rows<Self>, rotation: &Rotation<Self>) -> Rows<Self> {
-        reference::rope(x, rotation)
-    }
+    fn rope(x: Rows<Self>, rotation: &Rotation<Self>) -> Rows<Self>;
 
     /// silu(gate) ⊙ up
-    fn swiglu(gate: Rows<Self>, up: Rows<Self>) -> Rows<Self> {
-        reference::swiglu(gate, up)
-    }
+    fn swiglu(gate: Rows<Self>, up: Rows<Self>) -> Rows<Self>;
 
     /// The gradients of `gate` and `up`.
-    fn swiglu_backward(grad: Rows<Self>, gate: Rows<Self>, up: Rows<Self>) -> [Rows<Self>; 2] {
-        reference::swiglu_backward(grad, gate, up)
-    }
+    fn swiglu_backward(grad: Rows<Self>, gate: Rows<Self>, up: Rows<Self>) -> [Rows<Self>; 2];
 
     /// Grouped-query attention over the slots that `mask` allows each token.
-    fn attend(inputs: Qkv<Self>, mask: &Mask<Self>, head_dim: usize) -> Rows<Self> {
-        reference::attend(inputs, mask, head_dim)
-    }
+    fn attend(inputs: Qkv<Self>, mask: &Mask<Self>, head_dim: usize) -> Rows<Self>;
 
     /// `inputs` must have exactly the mask's slots.
-    fn attend_backward(grad: Rows<Self>, inputs: Qkv<Self>, mask: &Mask<Self>, head_dim: usize) -> Qkv<Self> {
-        reference::attend_backward(grad, inputs, mask, head_dim)
-    }
+    fn attend_backward(grad: Rows<Self>, inputs: Qkv<Self>, mask: &Mask<Self>, head_dim: usize) -> Qkv<Self>;
+
+    /// Each row's probabilities, and its ln Σ eᶻ as `[tokens, 1]`.
+    fn probabilities(logits: Rows<Self>) -> [Rows<Self>; 2];
+
+    /// Partial sums of x², which the caller adds up.
+    fn sums_of_squares(x: Tensor<Self, 1>) -> Tensor<Self, 1>;
 
     /// Its own backward pass.
-    fn dropout(x: Rows<Self>, dropout: Dropout<'_>) -> Rows<Self> {
-        reference::dropout(x, dropout)
-    }
+    fn dropout(x: Rows<Self>, dropout: Dropout<'_>) -> Rows<Self>;
 }

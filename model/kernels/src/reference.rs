@@ -1,11 +1,12 @@
 //! Each operation in plain tensor code: the definition that faster forms are tested against.
 
-use burn::tensor::{Int, Tensor, TensorData, activation::softmax, backend::Backend};
+use burn::tensor::{Int, Tensor, TensorData, activation, backend::Backend};
 
 use crate::{Dropout, Mask, Qkv, Rotation, Rows, Weights};
 
-pub fn matrix<B: Backend>(weights: Weights<'_>, device: &B::Device) -> Rows<B> {
-    Tensor::from_data(TensorData::new(weights.precision.decode(weights.bytes), weights.shape), device)
+pub fn matrix<B: Backend>(weights: &Weights, device: &B::Device) -> Rows<B> {
+    let values: Vec<f32> = (0..weights.shape[0]).flat_map(|row| weights.row(row)).collect();
+    Tensor::from_data(TensorData::new(values, weights.shape), device)
 }
 
 pub fn embed<B: Backend>(matrix: &Rows<B>, ids: &[u32]) -> Rows<B> {
@@ -94,17 +95,19 @@ impl<B: Backend> Grouped<B> {
         let scale = (head_dim as f32).sqrt().recip();
         let scores = queries.clone().matmul(keys.clone().transpose()) * scale;
         let shape = scores.dims();
-        let weights = softmax(scores.reshape([width / head_dim, tokens, slots]) + bias.unsqueeze(), 2);
+        let weights =
+            activation::softmax(scores.reshape([width / head_dim, tokens, slots]) + bias.unsqueeze(), 2);
         Self { queries, keys, values, weights: weights.reshape(shape), scale }
     }
 }
 
-fn by_head<B: Backend>(x: Rows<B>, kv_heads: usize, head_dim: usize) -> Tensor<B, 3> {
+/// `[tokens, heads · head_dim]` as `[kv_heads, group · tokens, head_dim]`.
+pub fn by_head<B: Backend>(x: Rows<B>, kv_heads: usize, head_dim: usize) -> Tensor<B, 3> {
     let [tokens, width] = x.dims();
     split(x, head_dim).swap_dims(0, 1).reshape([kv_heads, tokens * width / head_dim / kv_heads, head_dim])
 }
 
-fn by_token<B: Backend>(x: Tensor<B, 3>, tokens: usize) -> Rows<B> {
+pub fn by_token<B: Backend>(x: Tensor<B, 3>, tokens: usize) -> Rows<B> {
     let [kv_heads, rows, head_dim] = x.dims();
     x.reshape([kv_heads * rows / tokens, tokens, head_dim]).swap_dims(0, 1).flatten(1, 2)
 }

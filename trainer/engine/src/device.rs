@@ -52,6 +52,32 @@ impl Device {
             DeviceChoice::Wgpu => wgpu(false),
         }
     }
+
+    /// The card's number, on CUDA.
+    pub fn cuda_index(self) -> Option<usize> {
+        #[cfg(feature = "cuda")]
+        if let Kind::Cuda(index) = self.0 {
+            return Some(index);
+        }
+        None
+    }
+
+    pub fn is_of_the_kind_of(self, other: Self) -> bool {
+        std::mem::discriminant(&self.0) == std::mem::discriminant(&other.0)
+    }
+
+    /// The free memory of a CUDA card. wgpu does not tell.
+    pub fn free_bytes(self) -> Option<u64> {
+        #[cfg(feature = "cuda")]
+        return kernels::cuda::card(self.cuda_index()?).ok().map(|card| card.free_bytes);
+        #[cfg(not(feature = "cuda"))]
+        None
+    }
+
+    /// The relative error to allow against f32 on the CPU. CUDA rounds each product's operands to bf16.
+    pub fn tolerance(self) -> f32 {
+        if self.cuda_index().is_some() { 3e-2 } else { 1e-4 }
+    }
 }
 
 impl fmt::Display for Device {
@@ -66,9 +92,45 @@ impl fmt::Display for Device {
     }
 }
 
+/// A part of the machine, with what it is, or else with what is missing.
+pub type Finding = (String, Result<String, String>);
+
+pub fn findings() -> Vec<Finding> {
+    let (simd, threads) = kernels::describe_cpu();
+    let mut findings = vec![("cpu".into(), Ok(format!("{threads} threads, {simd}")))];
+    findings.extend(cuda_findings());
+    let describe =
+        |(name, discrete)| format!("{name}{}", if discrete { "" } else { " (not a discrete GPU)" });
+    findings.push((
+        "wgpu".into(),
+        wgpu_adapters().map(|all| all.into_iter().map(describe).collect::<Vec<_>>().join(", ")),
+    ));
+    findings
+}
+
 #[cfg(feature = "cuda")]
 fn cuda(index: usize) -> Result<Device, String> {
     kernels::cuda::probe(index).map(|()| Device(Kind::Cuda(index)))
+}
+
+#[cfg(feature = "cuda")]
+fn cuda_findings() -> Vec<Finding> {
+    use kernels::cuda;
+
+    let version = |(major, minor): cuda::Version| format!("CUDA {major}.{minor}");
+    let mut findings = vec![
+        ("NVIDIA driver".into(), cuda::card_count().and(cuda::driver()).map(version)),
+        ("NVRTC".into(), cuda::nvrtc().map(version)),
+        ("CUDA headers".into(), cuda::headers().map(|folder| folder.display().to_string())),
+    ];
+    let describe = |card: cuda::Card| {
+        format!("{}, {} of {} GiB free", card.name, card.free_bytes >> 30, card.total_bytes >> 30)
+    };
+    findings.extend(
+        (0..cuda::card_count().unwrap_or(0))
+            .map(|index| (format!("cuda:{index}"), cuda::card(index).map(describe))),
+    );
+    findings
 }
 
 #[cfg(not(feature = "cuda"))]
@@ -76,8 +138,23 @@ fn cuda(_: usize) -> Result<Device, String> {
     Err("this build has no CUDA support; build it with the `cuda` feature".into())
 }
 
-#[cfg(feature = "wgpu")]
+#[cfg(not(feature = "cuda"))]
+fn cuda_findings() -> Vec<Finding> {
+    vec![("cuda".into(), cuda(0).map(|device| device.to_string()))]
+}
+
 fn wgpu(discrete_only: bool) -> Result<Device, String> {
+    let suits = wgpu_adapters()?.into_iter().any(|(_, discrete)| discrete || !discrete_only);
+    match suits {
+        #[cfg(feature = "wgpu")]
+        true => Ok(Device(Kind::Wgpu)),
+        _ => Err("there is no discrete GPU".into()),
+    }
+}
+
+/// Each adapter's name, and whether it is a discrete GPU. There is at least one.
+#[cfg(feature = "wgpu")]
+fn wgpu_adapters() -> Result<Vec<(String, bool)>, String> {
     use burn_wgpu::graphics::{AutoGraphicsApi, GraphicsApi};
 
     let backends = AutoGraphicsApi::backend().into();
@@ -85,16 +162,15 @@ fn wgpu(discrete_only: bool) -> Result<Device, String> {
         backends,
         ..wgpu::InstanceDescriptor::new_without_display_handle()
     });
-    let suits = |adapter: &wgpu::Adapter| {
-        !discrete_only || adapter.get_info().device_type == wgpu::DeviceType::DiscreteGpu
-    };
-    match pollster::block_on(instance.enumerate_adapters(backends)).iter().any(suits) {
-        true => Ok(Device(Kind::Wgpu)),
-        false => Err("no Vulkan or Metal device was found; install your GPU's driver".into()),
+    let adapters = pollster::block_on(instance.enumerate_adapters(backends));
+    if adapters.is_empty() {
+        return Err("no Vulkan or Metal device was found; install your GPU's driver".into());
     }
+    let infos = adapters.iter().map(wgpu::Adapter::get_info);
+    Ok(infos.map(|info| (info.name, info.device_type == wgpu::DeviceType::DiscreteGpu)).collect())
 }
 
 #[cfg(not(feature = "wgpu"))]
-fn wgpu(_: bool) -> Result<Device, String> {
+fn wgpu_adapters() -> Result<Vec<(String, bool)>, String> {
     Err("this build has no wgpu support; build it with the `wgpu` feature".into())
 }

@@ -3,9 +3,9 @@
 
 use std::ops::Range;
 
-use burn::tensor::{IndexingUpdateOp::Add, Int, Tensor, activation::log_softmax};
+use burn::tensor::{IndexingUpdateOp::Add, Int, Tensor};
 use kernels::{Kernels, Rows};
-use model::{Adapter, Decoder, DropoutPlan, Error, Forest, read_values};
+use model::{Adapter, Decoder, DropoutPlan, Error, Forest};
 use pollster::block_on;
 use shared::objective::{LogProbs, Outputs};
 
@@ -52,45 +52,42 @@ impl Packed {
     }
 }
 
-/// The next-token distribution at the answers' positions, the only ones where logits are computed.
+/// The answer tokens' log-probabilities. Theirs are the only positions where logits are computed.
 struct Readout<B: Kernels> {
     slots: Tensor<B, 1, Int>,
-    targets: Tensor<B, 2, Int>,
-    log_softmax: Rows<B>,
+    by_token: kernels::LogProbs<B>,
 }
 
 impl<B: Kernels> Readout<B> {
-    fn new(decoder: &Decoder<B>, packed: &Packed, states: Rows<B>) -> Self {
-        let slots = decoder.indices(packed.answer_tokens.iter().map(|&(slot, _)| slot));
-        let targets =
-            decoder.indices(packed.answer_tokens.iter().map(|&(_, token)| token as usize)).unsqueeze_dim(1);
-        Self { log_softmax: log_softmax(decoder.logits(states.select(0, slots.clone())), 1), slots, targets }
+    fn new(decoder: &Decoder<B>, packed: &Packed, states: Rows<B>, backward: bool) -> Result<Self, Error> {
+        let (slots, targets): (Vec<usize>, Vec<u32>) = packed.answer_tokens.iter().copied().unzip();
+        let slots = decoder.indices(slots);
+        let by_token =
+            block_on(decoder.output().log_probs(&states.select(0, slots.clone()), &targets, backward))?;
+        if by_token.values.iter().all(|value| value.is_finite()) {
+            Ok(Self { slots, by_token })
+        } else {
+            Err(Error::NotFinite)
+        }
     }
 
-    fn log_probs(&self, packed: &Packed) -> Result<Vec<LogProbs>, Error> {
-        let by_token = block_on(read_values(self.log_softmax.clone().gather(1, self.targets.clone())))?;
-        let sum = |answer: &Range<usize>| by_token[answer.clone()].iter().copied().map(f64::from).sum();
-        Ok(packed
+    fn log_probs(&self, packed: &Packed) -> Vec<LogProbs> {
+        let sum = |answer: &Range<usize>| self.by_token.values[answer.clone()].iter().sum();
+        packed
             .answers
             .iter()
             .map(|[chosen, rejected]| LogProbs { chosen: sum(chosen), rejected: sum(rejected) })
-            .collect())
+            .collect()
     }
 
-    /// The gradient of the states at `self.slots`. A logit's is (one-hot − softmax) times its answer's.
-    fn backward(self, decoder: &Decoder<B>, packed: &Packed, gradients: &[Outputs]) -> Rows<B> {
+    /// The gradient of the states at `self.slots`.
+    fn backward(self, packed: &Packed, gradients: &[Outputs]) -> Rows<B> {
         let mut by_token = vec![0.0; packed.answer_tokens.len()];
         for ([chosen, rejected], gradient) in packed.answers.iter().zip(gradients) {
-            by_token[chosen.clone()].fill(gradient.policy.chosen as f32);
-            by_token[rejected.clone()].fill(gradient.policy.rejected as f32);
+            by_token[chosen.clone()].fill(gradient.policy.chosen);
+            by_token[rejected.clone()].fill(gradient.policy.rejected);
         }
-        let by_token: Rows<B> = Tensor::<B, 1>::from_floats(&by_token[..], decoder.device()).unsqueeze_dim(1);
-        decoder.logits_backward((self.log_softmax.exp() * by_token.clone().neg()).scatter(
-            1,
-            self.targets,
-            by_token,
-            Add,
-        ))
+        self.by_token.backward(&by_token)
     }
 }
 
@@ -99,7 +96,7 @@ pub fn reference_log_probs<B: Kernels>(
     decoder: &Decoder<B>,
     packed: &Packed,
 ) -> Result<Vec<LogProbs>, Error> {
-    Readout::new(decoder, packed, decoder.states(&packed.forest, None)).log_probs(packed)
+    Ok(Readout::new(decoder, packed, decoder.states(&packed.forest, None), false)?.log_probs(packed))
 }
 
 /// The gradient of the pairs' summed loss. `loss` maps a pair's number and outputs to their gradient.
@@ -108,10 +105,11 @@ pub fn summed_gradient<B: Kernels>(
     adapter: &Adapter<B>,
     packed: &Packed,
     dropout: DropoutPlan,
+    recompute: bool,
     mut loss: impl FnMut(usize, &Outputs) -> Outputs,
 ) -> Result<Adapter<B>, Error> {
-    let (states, trace) = decoder.trace(&packed.forest, adapter, dropout);
-    let readout = Readout::new(decoder, packed, states.clone());
+    let (states, trace) = decoder.trace(&packed.forest, adapter, dropout, recompute);
+    let readout = Readout::new(decoder, packed, states.clone(), true)?;
     let rag_slots = decoder.indices(packed.prompt_ends.iter().copied());
     let param_slots = decoder.indices(packed.closed_book_ends.iter().copied());
     let rag_states = states.clone().select(0, rag_slots.clone());
@@ -119,7 +117,7 @@ pub fn summed_gradient<B: Kernels>(
 
     let rag = block_on(adapter.rag.logits(rag_states.clone()))?;
     let param = block_on(adapter.param.logits(param_states.clone()))?;
-    let gradients: Vec<Outputs> = (readout.log_probs(packed)?.into_iter().enumerate())
+    let gradients: Vec<Outputs> = (readout.log_probs(packed).into_iter().enumerate())
         .map(|(pair, policy)| {
             loss(pair, &Outputs { policy, rag_logits: rag[pair], param_logits: param[pair] })
         })
@@ -130,7 +128,7 @@ pub fn summed_gradient<B: Kernels>(
     let (rag_states, rag_head) = adapter.rag.backward(rag_states, &rag);
     let (param_states, param_head) = adapter.param.backward(param_states, &param);
     let states = (states.zeros_like())
-        .select_assign(0, readout.slots.clone(), readout.backward(decoder, packed, &gradients), Add)
+        .select_assign(0, readout.slots.clone(), readout.backward(packed, &gradients), Add)
         .select_assign(0, rag_slots, rag_states, Add)
         .select_assign(0, param_slots, param_states, Add);
     Ok(decoder.backward(trace, adapter, states, [rag_head, param_head]))

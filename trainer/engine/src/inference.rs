@@ -1,59 +1,56 @@
-//! [`Engine`] for a decoder on any backend.
-
-use std::{fs, path::PathBuf};
+//! [`Engine`] for a decoder's replicas on any backend.
 
 use kernels::Kernels;
 use model::{
-    Adapter, AdapterWeights, AssessmentInput, Checkpoint, Completion, Config, Decoder, Forest, Prompter,
-    Request, Sampling, read_values,
+    Adapter, AdapterWeights, AssessmentInput, Completion, Ending, Forest, Request, Sampling, read_values,
 };
 use pollster::block_on;
 use shared::Assessment;
 
-use crate::{Engine, Error, Training, TrainingSettings, TrainingState, training::Trainer};
+use crate::{
+    Engine, Error, Training, TrainingSettings, TrainingState, replicas::Replicas, training::Trainer,
+};
 
-pub fn load<B: Kernels>(
-    device: B::Device,
-    config: &Config,
-    shards: &[PathBuf],
-) -> Result<Box<dyn Engine>, Error> {
-    let mut checkpoint = Checkpoint::<B>::new(config.clone(), device);
-    for path in shards {
-        let bytes = fs::read(path).map_err(|error| Error::Read(path.clone(), error))?;
-        checkpoint.add_shard(&path.display().to_string(), &bytes)?;
-    }
-    Ok(Box::new(checkpoint.finish()?))
-}
-
-impl<B: Kernels> Engine for Decoder<B> {
+impl<B: Kernels> Engine for Replicas<B> {
     fn sample(
         &self,
-        prompter: &Prompter,
+        ending: &dyn Ending,
         requests: &[Request],
         sampling: &Sampling,
     ) -> Result<Vec<Vec<Completion>>, Error> {
-        if requests.is_empty() {
-            return Ok(Vec::new());
-        }
-        Ok(block_on(model::generate(self, None, prompter, requests, sampling))?.completions)
+        let shares = self.share(requests, |decoder, requests| match requests {
+            [] => Ok(Vec::new()),
+            _ => Ok(block_on(model::generate(decoder, None, ending, requests, sampling))?.completions),
+        })?;
+        Ok(shares.concat())
     }
 
     fn assess(&self, adapter: &AdapterWeights, input: AssessmentInput<'_>) -> Result<Vec<Assessment>, Error> {
-        Ok(block_on(model::assess(self, &Adapter::new(adapter, self.device()), input))?)
+        let shares = self.share(input.queries, |decoder, queries| {
+            let adapter = Adapter::new(adapter, decoder.device());
+            block_on(model::assess(decoder, &adapter, AssessmentInput { queries, ..input }))
+        })?;
+        Ok(shares.concat())
     }
 
     fn logits(&self, adapter: Option<&AdapterWeights>, sequences: &[Vec<u32>]) -> Result<Vec<f32>, Error> {
-        let mut forest = Forest::default();
+        let (mut forest, decoder) = (Forest::default(), self.first());
         let slots: Vec<usize> = sequences.iter().flat_map(|tokens| forest.extend(None, tokens)).collect();
         if slots.is_empty() {
             return Ok(Vec::new());
         }
-        let adapter = adapter.map(|weights| Adapter::new(weights, self.device()));
-        let states = self.states(&forest, adapter.as_ref()).select(0, self.indices(slots));
-        Ok(block_on(read_values(Decoder::logits(self, states)))?)
+        B::run(|| {
+            let adapter = adapter.map(|weights| Adapter::new(weights, decoder.device()));
+            let states = decoder.states(&forest, adapter.as_ref()).select(0, decoder.indices(slots));
+            Ok(block_on(read_values(decoder.output().logits(&states)))?)
+        })
     }
 
     fn train(&self, state: &TrainingState, settings: TrainingSettings) -> Box<dyn Training + '_> {
         Box::new(Trainer::new(self, state, settings))
+    }
+
+    fn reserved_bytes(&self) -> Option<u64> {
+        B::run(|| B::reserved_bytes(self.first().device()))
     }
 }

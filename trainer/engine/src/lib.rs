@@ -6,13 +6,19 @@
 mod device;
 mod gradient;
 mod inference;
+mod memory;
+mod replicas;
+mod source;
 mod training;
 
-use std::path::PathBuf;
+use std::{collections::BTreeMap, path::PathBuf};
 
-pub use device::{Device, DeviceChoice};
-use model::{AdapterWeights, AssessmentInput, Completion, Config, Prompter, Request, Sampling};
+pub use device::{Device, DeviceChoice, Finding, findings};
+pub use kernels::check::Random;
+pub use memory::{Needs, Plan};
+use model::{AdapterWeights, AssessmentInput, Completion, Config, Ending, Quantisation, Request, Sampling};
 use shared::{Assessment, Quadrant, objective::Terms};
+pub use source::{Source, open_shards};
 pub use training::{Step, StepReport, TrainingSettings, TrainingState};
 
 #[derive(Debug, thiserror::Error)]
@@ -36,12 +42,19 @@ pub struct Pair {
     pub quadrant: Quadrant,
 }
 
-/// A base model on a device.
+impl Pair {
+    /// At most what it takes in a pass, since shared tokens count once there.
+    pub fn tokens(&self) -> usize {
+        self.prompt.len() + self.closed_book_prompt.len() + self.chosen.len() + self.rejected.len()
+    }
+}
+
+/// A base model, with a copy on each of its devices.
 pub trait Engine {
     /// The backbone's samples for each request.
     fn sample(
         &self,
-        prompter: &Prompter,
+        ending: &dyn Ending,
         requests: &[Request],
         sampling: &Sampling,
     ) -> Result<Vec<Vec<Completion>>, Error>;
@@ -52,6 +65,9 @@ pub trait Engine {
     fn logits(&self, adapter: Option<&AdapterWeights>, sequences: &[Vec<u32>]) -> Result<Vec<f32>, Error>;
 
     fn train(&self, state: &TrainingState, settings: TrainingSettings) -> Box<dyn Training + '_>;
+
+    /// The memory held on the first device, if it has its own.
+    fn reserved_bytes(&self) -> Option<u64>;
 }
 
 /// An adapter in training, with its optimiser.
@@ -65,17 +81,49 @@ pub trait Training {
     fn state(&self) -> Result<TrainingState, Error>;
 }
 
-/// Loads the safetensors `shards` of the model that `config` describes.
-pub fn load(device: Device, config: &Config, shards: &[PathBuf]) -> Result<Box<dyn Engine>, Error> {
-    match device.0 {
-        device::Kind::Cpu => inference::load::<burn_flex::Flex>(burn_flex::FlexDevice, config, shards),
-        #[cfg(feature = "cuda")]
-        device::Kind::Cuda(index) => {
-            inference::load::<burn_cuda::Cuda>(burn_cuda::CudaDevice { index }, config, shards)
+/// Evaluates `$body` with `$backend` as the backend of `$device`, and `$convert` as the way from a
+/// [`Device`] to that backend's own.
+macro_rules! on_backend {
+    ($device:expr, |$backend:ident, $convert:ident| $body:expr) => {
+        match $device.0 {
+            device::Kind::Cpu => {
+                type $backend = burn_flex::Flex;
+                let $convert = |_: &Device| burn_flex::FlexDevice;
+                $body
+            }
+            #[cfg(feature = "cuda")]
+            device::Kind::Cuda(_) => {
+                type $backend = burn_cuda::Cuda;
+                let $convert =
+                    |device: &Device| burn_cuda::CudaDevice { index: device.cuda_index().unwrap_or(0) };
+                $body
+            }
+            #[cfg(feature = "wgpu")]
+            device::Kind::Wgpu => {
+                type $backend = burn_wgpu::Wgpu;
+                let $convert = |_: &Device| burn_wgpu::WgpuDevice::default();
+                $body
+            }
         }
-        #[cfg(feature = "wgpu")]
-        device::Kind::Wgpu => {
-            inference::load::<burn_wgpu::Wgpu>(burn_wgpu::WgpuDevice::default(), config, shards)
-        }
-    }
+    };
+}
+
+/// There must be at least one device, and all of one kind.
+pub fn load(
+    devices: &[Device],
+    config: &Config,
+    quantisation: Quantisation,
+    source: &Source,
+) -> Result<Box<dyn Engine>, Error> {
+    on_backend!(devices[0], |B, convert| {
+        let load = |device| source.load::<B>(config, quantisation, &convert(device));
+        Ok(Box::new(replicas::Replicas::new(devices.iter().map(load).collect::<Result<_, _>>()?)))
+    })
+}
+
+/// Each operation's worst relative error against its reference, over `cases` random shapes.
+pub fn check_kernels(device: Device, cases: u32) -> BTreeMap<&'static str, f32> {
+    on_backend!(device, |B, convert| {
+        <B as kernels::Kernels>::run(|| kernels::check::against_reference::<B>(&convert(&device), cases))
+    })
 }

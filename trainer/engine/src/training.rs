@@ -12,8 +12,9 @@ use pollster::block_on;
 use shared::objective::{LogProbs, Objective, Target, Terms};
 
 use crate::{
-    Error, Pair, Training,
+    Error, Pair, Plan, Training,
     gradient::{Packed, reference_log_probs, summed_gradient},
+    replicas::Replicas,
 };
 
 /// The default is the paper's.
@@ -25,8 +26,7 @@ pub struct TrainingSettings {
     pub weight_decay: f32,
     /// 0 turns clipping off.
     pub max_gradient_norm: f64,
-    /// The most tokens in one pass, unless a single pair has more. It changes memory, not the result.
-    pub micro_batch_tokens: usize,
+    pub plan: Plan,
     pub seed: u64,
 }
 
@@ -38,7 +38,7 @@ impl Default for TrainingSettings {
             dropout: 0.05,
             weight_decay: 0.05,
             max_gradient_norm: 1.0,
-            micro_batch_tokens: 1024,
+            plan: Plan { micro_batch_tokens: 1024, recompute: false },
             seed: 0,
         }
     }
@@ -80,9 +80,10 @@ pub struct StepReport {
 }
 
 pub struct Trainer<'a, B: Kernels> {
-    decoder: &'a Decoder<B>,
+    replicas: &'a Replicas<B>,
     settings: TrainingSettings,
     shape: AdapterShape,
+    /// The f32 master weights, on the first device.
     weights: Tensor<B, 1>,
     optimiser: AdamW,
     momentum: AdaptiveMomentumState<B, 1>,
@@ -90,16 +91,18 @@ pub struct Trainer<'a, B: Kernels> {
     references: HashMap<Pair, LogProbs>,
 }
 
-struct MeanGradient<B: Kernels> {
-    flat: Tensor<B, 1>,
+/// What some pairs give, beside their gradient.
+#[derive(Default)]
+struct Tally {
     terms: Vec<Terms>,
+    references: Vec<LogProbs>,
     tokens: usize,
 }
 
 /// Splits off the longest start of `pairs` that fits in `budget` tokens, and at least one pair.
 fn micro_batch<'a, 'p>(pairs: &mut &'a [&'p Pair], budget: usize) -> &'a [&'p Pair] {
     let totals = pairs.iter().scan(0, |total, pair| {
-        *total += pair.prompt.len() + pair.closed_book_prompt.len() + pair.chosen.len() + pair.rejected.len();
+        *total += pair.tokens();
         Some(*total)
     });
     let (taken, rest) = pairs.split_at(totals.take_while(|&total| total <= budget).count().max(1));
@@ -108,10 +111,10 @@ fn micro_batch<'a, 'p>(pairs: &mut &'a [&'p Pair], budget: usize) -> &'a [&'p Pa
 }
 
 impl<'a, B: Kernels> Trainer<'a, B> {
-    pub fn new(decoder: &'a Decoder<B>, state: &TrainingState, settings: TrainingSettings) -> Self {
-        let upload = |values: &[f32]| Tensor::from_floats(values, decoder.device());
+    pub fn new(replicas: &'a Replicas<B>, state: &TrainingState, settings: TrainingSettings) -> Self {
+        let upload = |values: &[f32]| B::run(|| Tensor::from_floats(values, replicas.first().device()));
         Self {
-            decoder,
+            replicas,
             settings,
             shape: state.weights.shape().clone(),
             weights: upload(state.weights.values()),
@@ -126,46 +129,85 @@ impl<'a, B: Kernels> Trainer<'a, B> {
         }
     }
 
-    fn learn_references(&mut self, pairs: &[&Pair]) -> Result<(), model::Error> {
-        let new: Vec<&Pair> =
-            pairs.iter().copied().filter(|&pair| !self.references.contains_key(pair)).collect();
-        if !new.is_empty() {
-            let log_probs = reference_log_probs(self.decoder, &Packed::new(new.iter().copied(), false))?;
-            self.references.extend(new.into_iter().cloned().zip(log_probs));
+    fn references_of(&self, decoder: &Decoder<B>, pairs: &[&Pair]) -> Result<Vec<LogProbs>, model::Error> {
+        match pairs.iter().map(|&pair| self.references.get(pair).copied()).collect() {
+            Some(known) => Ok(known),
+            None => reference_log_probs(decoder, &Packed::new(pairs.iter().copied(), false)),
         }
-        Ok(())
     }
 
-    fn mean_gradient(&mut self, step: Step<'_>) -> Result<MeanGradient<B>, model::Error> {
-        let TrainingSettings { objective, dropout, micro_batch_tokens, seed, .. } = self.settings;
+    /// One replica's work: the gradient of the summed loss of its pairs.
+    fn accumulate(
+        &self,
+        decoder: &Decoder<B>,
+        mut remaining: &[&Pair],
+        lambda: f64,
+    ) -> Result<(Tensor<B, 1>, Tally), model::Error> {
+        let TrainingSettings { objective, dropout, plan, seed, .. } = self.settings;
         let seed =
             [seed as u32, (seed >> 32) as u32, self.momentum.time as u32].into_iter().fold(0, kernels::mix);
-        let adapter = Adapter::from_flat(&self.shape, &self.weights);
-        let (mut sum, mut terms, mut tokens) = (self.weights.zeros_like(), Vec::new(), 0);
-        let mut remaining = step.pairs;
+        let (weights, dropout) =
+            (self.weights.clone().to_device(decoder.device()), DropoutPlan { rate: dropout, seed });
+        let adapter = Adapter::from_flat(&self.shape, &weights);
+        let (mut sum, mut tally) = (weights.zeros_like(), Tally::default());
         while !remaining.is_empty() {
-            let pairs = micro_batch(&mut remaining, micro_batch_tokens);
-            self.learn_references(pairs)?;
-            let packed = Packed::new(pairs.iter().copied(), true);
-            let plan = DropoutPlan { rate: dropout, seed };
-            let gradient = summed_gradient(self.decoder, &adapter, &packed, plan, |index, outputs| {
-                let pair = pairs[index];
-                let reference = self.references[pair];
-                let target = Target { quadrant: pair.quadrant, reference, chosen_tokens: pair.chosen.len() };
-                let (pair_terms, gradient) = objective.evaluate(outputs, &target, step.lambda);
-                terms.push(pair_terms);
-                gradient
-            })?;
+            let pairs = micro_batch(&mut remaining, plan.micro_batch_tokens);
+            let (references, packed) =
+                (self.references_of(decoder, pairs)?, Packed::new(pairs.iter().copied(), true));
+            let gradient =
+                summed_gradient(decoder, &adapter, &packed, dropout, plan.recompute, |index, outputs| {
+                    let (pair, reference) = (pairs[index], references[index]);
+                    let target =
+                        Target { quadrant: pair.quadrant, reference, chosen_tokens: pair.chosen.len() };
+                    let (terms, gradient) = objective.evaluate(outputs, &target, lambda);
+                    tally.terms.push(terms);
+                    gradient
+                })?;
             sum = sum + gradient.into_flat();
-            tokens += packed.tokens();
+            tally.references.extend(references);
+            tally.tokens += packed.tokens();
         }
-        Ok(MeanGradient { flat: sum / step.pairs.len().max(1) as f32, terms, tokens })
+        Ok((sum, tally))
     }
 
-    fn to_host(&self, flat: Tensor<B, 1>) -> Result<AdapterWeights, Error> {
-        let values = block_on(read_values(flat)).map_err(divergence)?;
-        Ok(AdapterWeights::new(self.shape.clone(), values).expect("the vector keeps its length"))
+    fn mean_gradient(&mut self, step: Step<'_>) -> Result<(Tensor<B, 1>, Tally), model::Error> {
+        let shares =
+            self.replicas.share(step.pairs, |decoder, pairs| self.accumulate(decoder, pairs, step.lambda))?;
+        let (mut sums, mut all) = (Vec::new(), Tally::default());
+        for (sum, tally) in shares {
+            sums.push(sum);
+            all.terms.extend(tally.terms);
+            all.references.extend(tally.references);
+            all.tokens += tally.tokens;
+        }
+        self.references
+            .extend(step.pairs.iter().map(|&pair| pair.clone()).zip(all.references.iter().copied()));
+        let sum = self.replicas.add_up(sums)?;
+        Ok((B::run(|| sum / step.pairs.len().max(1) as f32), all))
     }
+
+    /// Returns the gradient's norm.
+    fn descend(&mut self, mut gradient: Tensor<B, 1>, learning_rate: f64) -> Result<f64, model::Error> {
+        let squares = block_on(read_values(B::sums_of_squares(gradient.clone())))?;
+        let (norm, limit) =
+            (squares.into_iter().map(f64::from).sum::<f64>().sqrt(), self.settings.max_gradient_norm);
+        if limit > 0.0 && norm > limit {
+            gradient = gradient * (limit / norm);
+        }
+        let state = Some(AdamWState::new(self.momentum.clone()));
+        let (weights, state) = self.optimiser.step(learning_rate, self.weights.clone(), gradient, state);
+        self.weights = weights;
+        self.momentum = state.expect("AdamW always keeps a state").momentum;
+        Ok(norm)
+    }
+
+    fn to_host(&self, flat: &Tensor<B, 1>) -> Result<AdapterWeights, Error> {
+        Ok(AdapterWeights::new(self.shape.clone(), read(flat)?).expect("the vector keeps its length"))
+    }
+}
+
+fn read<B: Kernels>(vector: &Tensor<B, 1>) -> Result<Vec<f32>, Error> {
+    B::run(|| block_on(read_values(vector.clone()))).map_err(divergence)
 }
 
 /// In training, a value that is not finite points at the settings and not at the checkpoint.
@@ -175,32 +217,23 @@ fn divergence(error: model::Error) -> Error {
 
 impl<B: Kernels> Training for Trainer<'_, B> {
     fn step(&mut self, step: Step<'_>) -> Result<StepReport, Error> {
-        let MeanGradient { mut flat, terms, tokens } = self.mean_gradient(step).map_err(divergence)?;
-        let squares = block_on(read_values((flat.clone() * flat.clone()).sum())).map_err(divergence)?;
-        let (terms, gradient_norm) = (Terms::mean(&terms), f64::from(squares[0]).sqrt());
+        let (gradient, Tally { terms, tokens, .. }) = self.mean_gradient(step).map_err(divergence)?;
+        let terms = Terms::mean(&terms);
         if !terms.loss.is_finite() {
             return Err(Error::Diverged);
         }
-        let limit = self.settings.max_gradient_norm;
-        if limit > 0.0 && gradient_norm > limit {
-            flat = flat * (limit / gradient_norm);
-        }
-        let state = Some(AdamWState::new(self.momentum.clone()));
-        let (weights, state) = self.optimiser.step(step.learning_rate, self.weights.clone(), flat, state);
-        self.weights = weights;
-        self.momentum = state.expect("AdamW always keeps a state").momentum;
+        let gradient_norm = B::run(|| self.descend(gradient, step.learning_rate)).map_err(divergence)?;
         Ok(StepReport { terms, gradient_norm, tokens })
     }
 
     fn gradient(&mut self, step: Step<'_>) -> Result<(Vec<Terms>, AdapterWeights), Error> {
-        let gradient = self.mean_gradient(step).map_err(divergence)?;
-        Ok((gradient.terms, self.to_host(gradient.flat)?))
+        let (gradient, tally) = self.mean_gradient(step).map_err(divergence)?;
+        Ok((tally.terms, self.to_host(&gradient)?))
     }
 
     fn state(&self) -> Result<TrainingState, Error> {
-        let read = |moment: &Tensor<B, 1>| block_on(read_values(moment.clone())).map_err(divergence);
         Ok(TrainingState {
-            weights: self.to_host(self.weights.clone())?,
+            weights: self.to_host(&self.weights)?,
             moments: [read(&self.momentum.moment_1)?, read(&self.momentum.moment_2)?],
             steps: self.momentum.time,
         })

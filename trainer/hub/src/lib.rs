@@ -31,6 +31,8 @@ pub enum Error {
         "cannot download {what}: {cause}. Check the connection and the free space, and run again to resume"
     )]
     Interrupted { what: String, cause: String },
+    #[error("{url} answers HTTP {status}. Check the address")]
+    Unavailable { url: String, status: u16 },
 }
 
 /// A model at one commit.
@@ -56,6 +58,28 @@ fn setting(name: &str) -> Option<String> {
 fn home() -> PathBuf {
     setting("HF_HOME")
         .map_or_else(|| env::home_dir().unwrap_or_default().join(".cache/huggingface"), PathBuf::from)
+}
+
+pub fn cache() -> PathBuf {
+    setting("HF_HUB_CACHE").map_or_else(|| home().join("hub"), PathBuf::from)
+}
+
+/// Asks the hub about a model once, and says what answered or why nothing did.
+pub fn reach(id: &str) -> Result<String, String> {
+    let client = Client::from_environment();
+    client.latest_commit(id).map_err(|error| format!("{error}; check the connection and HF_ENDPOINT"))?;
+    Ok(format!("{}, {} a token", client.endpoint, if client.token.is_some() { "with" } else { "without" }))
+}
+
+/// The body at any address. The hub's token is not sent.
+pub fn stream(url: &str) -> Result<impl io::Read + use<>, Error> {
+    let agent = Client::from_environment().agent;
+    let get = || Ok(agent.get(url).set("Accept-Encoding", "identity").call()?.into_reader());
+    with_retries(url, get).map_err(|error| match error {
+        Error::Missing(url) => Error::Unavailable { url, status: 404 },
+        Error::Refused { what: url, status } => Error::Unavailable { url, status },
+        other => other,
+    })
 }
 
 fn is_commit(revision: &str) -> bool {
@@ -128,8 +152,7 @@ impl Repository {
     /// Without `commit`, it is the one that the cache has for `main`, or else the hub's latest.
     pub fn open(id: &str, commit: Option<&str>) -> Result<Self, Error> {
         let client = Client::from_environment();
-        let cache = setting("HF_HUB_CACHE").map_or_else(|| home().join("hub"), PathBuf::from);
-        let folder = cache.join(format!("models--{}", id.replace('/', "--")));
+        let folder = cache().join(format!("models--{}", id.replace('/', "--")));
         let main = folder.join("refs/main");
         let known = commit.map(str::to_owned).or_else(|| fs::read_to_string(&main).ok());
         let commit = match known.filter(|commit| is_commit(commit)) {

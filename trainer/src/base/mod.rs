@@ -1,6 +1,7 @@
 //! A base model's files, found and checked but not loaded.
 
 mod chat;
+mod quantised;
 mod source;
 
 use std::{
@@ -10,14 +11,15 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use engine::{Device, Engine};
-use model::{BaseModel, Config, Prompter, Template, TemplateKind};
+use engine::Engine;
+use model::{BaseModel, Config, Prompter, Quantisation, Template, TemplateKind, wanted_tensors};
 use serde::Deserialize;
 
 use self::source::Source;
 use crate::{
     error::{Error, Result, refuse},
     files,
+    machine::Machine,
     recipe::Prompt,
 };
 
@@ -36,6 +38,11 @@ impl Base {
     /// `name` is a folder or a hub id.
     pub fn find(name: &str) -> Result<Self> {
         Self::at_revision(name, None)
+    }
+
+    /// It downloads no weights.
+    pub fn config_of(name: &str) -> Result<Config> {
+        Ok(read_config(&Source::open(name, None)?, name)?.1)
     }
 
     /// The base that an adapter was trained on, under its own name or under `moved_to`.
@@ -58,11 +65,14 @@ impl Base {
 
     fn at_revision(name: &str, revision: Option<&str>) -> Result<Self> {
         let source = Source::open(name, revision)?;
-        let config_json = files::read(&source.file("config.json")?)?;
         // Before the weights, so that an unsupported model costs no download.
-        let config = Config::parse(&config_json).map_err(|error| Error::from(error).at(name))?;
+        let (config_json, config) = read_config(&source, name)?;
         let tokenizer = files::read(&source.file("tokenizer.json")?)?;
         let shards = shards(&source)?;
+        let headers = engine::open_shards(&shards)?;
+        for wanted in wanted_tensors(&config, Quantisation::default()) {
+            headers.precision(&wanted).map_err(|error| Error::from(error).at(name))?;
+        }
         let probes = shards.iter().map(|path| probe(path).map_err(|error| files::unreadable(path, &error)));
         let probes = probes.collect::<Result<Vec<_>>>()?;
         let fingerprint =
@@ -84,10 +94,22 @@ impl Base {
             .map_err(|error| Error::from(error).at(&self.identity.model))
     }
 
-    pub fn load(&self, device: Device) -> Result<Box<dyn Engine>> {
-        note!("Loading {} on {device}", self.identity.model);
-        Ok(engine::load(device, &self.config, &self.shards)?)
+    pub fn load(&self, machine: &Machine, quantisation: Quantisation) -> Result<Box<dyn Engine>> {
+        note!("Loading {} on {}", self.identity.model, machine.name());
+        let shards = quantised::shard(self, quantisation).into_iter().chain(self.shards.iter().cloned());
+        Ok(engine::load(
+            &machine.devices,
+            &self.config,
+            quantisation,
+            &engine::Source::Shards(shards.collect()),
+        )?)
     }
+}
+
+fn read_config(source: &Source, name: &str) -> Result<(Vec<u8>, Config)> {
+    let json = files::read(&source.file("config.json")?)?;
+    let config = Config::parse(&json).map_err(|error| Error::from(error).at(name))?;
+    Ok((json, config))
 }
 
 fn shards(source: &Source) -> Result<Vec<PathBuf>> {

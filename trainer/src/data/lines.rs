@@ -20,20 +20,23 @@ pub const BUILT_IN_PREFIX: &str = "built-in:";
 
 const SAVE_AS_UTF8: &str = "the text is not UTF-8. Save the file as UTF-8";
 
-/// `source` is a file, gzipped if it ends in `.gz`, or a part of the built-in sample.
+/// The text of a file, which is gzipped if its name ends in `.gz`.
+pub(super) fn decoded<R: Read + 'static>(name: &str, bytes: R) -> impl BufRead + use<R> {
+    let gzipped = Path::new(name).extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gz"));
+    let bytes: Box<dyn Read> = if gzipped { Box::new(MultiGzDecoder::new(bytes)) } else { Box::new(bytes) };
+    BufReader::new(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes))
+}
+
+/// `source` is a file or a part of the built-in sample.
 fn open(source: &str) -> Result<impl BufRead> {
     let path = Path::new(source);
     let bytes: Box<dyn Read> = match source.strip_prefix(BUILT_IN_PREFIX) {
         Some("train") => Box::new(&include_bytes!("../../sample/train.jsonl")[..]),
         Some("test") => Box::new(&include_bytes!("../../sample/test.jsonl")[..]),
         Some(_) => refuse!("there is no {source}. Use {BUILT_IN_PREFIX}train or {BUILT_IN_PREFIX}test"),
-        None => {
-            let file = File::open(path).map_err(|error| files::unreadable(path, &error))?;
-            let gzipped = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gz"));
-            if gzipped { Box::new(MultiGzDecoder::new(file)) } else { Box::new(file) }
-        }
+        None => Box::new(File::open(path).map_err(|error| files::unreadable(path, &error))?),
     };
-    Ok(BufReader::new(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes)))
+    Ok(decoded(source, bytes))
 }
 
 fn read_failure(error: &io::Error) -> Error {

@@ -33,7 +33,7 @@ fn passage(value: &Value) -> Option<Passage> {
 
 impl Record {
     /// A record without an id gets its `number` in the file.
-    fn parse(line: Line, number: usize, wanted: Answers) -> Result<Self> {
+    pub(super) fn parse(line: Line, number: usize, wanted: Answers) -> Result<Self> {
         let id = match line.get("id") {
             None | Some(Value::Null) => number.to_string(),
             Some(_) => line.text("id")?,

@@ -4,11 +4,12 @@ use std::collections::HashSet;
 
 use shared::answers::normalise;
 
-use super::{Answers, Record, read_records};
+use super::{Record, Sources, read_sources};
 use crate::{
     error::{Result, refuse},
     files,
     recipe::Data,
+    shard::Shard,
 };
 
 /// The share of the training file that becomes the test set when there is no test file.
@@ -32,14 +33,14 @@ struct Card {
 }
 
 impl Deck {
-    fn read(source: &str, seed: u32) -> Result<Self> {
+    fn read(sources: &Sources, wanted: usize, data: &Data) -> Result<Self> {
         let card = |(position, record): (usize, Record)| Card {
-            hash: files::seed_from(&(seed, normalise(&record.query.question))),
+            hash: files::seed_from(&(data.split_seed, normalise(&record.query.question))),
             position,
             record,
         };
         let mut cards: Vec<Card> =
-            read_records(source, Answers::Required)?.into_iter().enumerate().map(card).collect();
+            read_sources(sources, wanted, data.passages)?.into_iter().enumerate().map(card).collect();
         cards.sort_by_key(|card| card.hash);
         Ok(Self(cards))
     }
@@ -69,15 +70,11 @@ impl Deck {
 
 impl Split {
     pub fn read(data: &Data) -> Result<Self> {
-        if data.train.is_empty() {
-            refuse!("the recipe names no questions. Give them with --train FILE, and --test FILE");
-        }
-        let mut pool = Deck::read(&data.train, data.split_seed)?;
-        let test = if data.test.is_empty() {
-            pool.deal(TEST_SHARE)
-        } else {
-            Deck::read(&data.test, data.split_seed)?
-        };
+        let has_test = !data.test.all().is_empty();
+        let wanted = data.train_questions as f64 / if has_test { 1.0 } else { 1.0 - TEST_SHARE };
+        let mut pool = Deck::read(&data.train, wanted.ceil() as usize, data)?;
+        let test =
+            if has_test { Deck::read(&data.test, data.test_questions, data)? } else { pool.deal(TEST_SHARE) };
         let (mut training, test) = (pool.at_most(data.train_questions), test.at_most(data.test_questions));
         let held_out = training.deal(data.held_out);
         if training.0.is_empty() || test.0.is_empty() {
@@ -88,6 +85,12 @@ impl Split {
             held_out: held_out.into_records(),
             test: test.into_records(),
         })
+    }
+
+    /// With only a shard's part of the held-out and test questions.
+    pub fn part(&self, shard: Shard) -> Self {
+        let [held_out, test] = [&self.held_out, &self.test].map(|records| shard.of(records).to_vec());
+        Self { training: self.training.clone(), held_out, test }
     }
 
     pub fn warn_if_tested_on(&self, trained: &[Record]) {
@@ -110,10 +113,10 @@ mod tests {
         let path = folder.path().join("thrice.jsonl");
         let record = |at: usize| serde_json::json!({"question": format!("Why {}?", at % 31), "answers": "So", "ctxs": []});
         files::write_lines(&path, (0..93).map(record)).unwrap();
-        let train = path.display().to_string();
+        let train = Sources::One(path.display().to_string());
         let data = Data {
             train,
-            test: String::new(),
+            test: Sources::Pooled(Vec::new()),
             train_questions: 0,
             test_questions: 0,
             held_out: 0.1,

@@ -8,7 +8,7 @@ pub use settings::{Data, Label, Pairs, Prompt, Recipe, Train};
 use toml::{Table, Value};
 
 use crate::{
-    data::{BUILT_IN_PREFIX, read_text},
+    data::{BUILT_IN_PREFIX, is_url, read_text},
     error::{Error, Result, refuse},
 };
 
@@ -66,15 +66,19 @@ impl Draft {
         let (key, text) = (key.trim(), text.trim());
         let wants_text = self.slot(key)?.is_str();
         let typed = text.parse::<Value>().ok().or(text.parse::<f64>().ok().map(Value::from));
-        self.set(key, typed.filter(|value| value.is_str() || !wants_text).unwrap_or(text.into()))
+        self.set(
+            key,
+            typed.filter(|value| value.is_str() || value.is_array() || !wants_text).unwrap_or(text.into()),
+        )
     }
 
     pub fn set(&mut self, key: &str, value: Value) -> Result<()> {
-        // A user's training questions should not be judged on the built-in test questions.
-        if key == "data.train" && value.as_str().is_some_and(|path| !path.starts_with(BUILT_IN_PREFIX)) {
-            let test = self.slot("data.test")?;
-            if test.as_str().is_some_and(|path| path.starts_with(BUILT_IN_PREFIX)) {
-                *test = "".into();
+        // A user's training questions should not be judged on a built-in recipe's test questions.
+        if key == "data.train" && !value.as_str().is_some_and(|path| path.starts_with(BUILT_IN_PREFIX)) {
+            let test = ("data.test".to_owned(), self.slot("data.test")?.clone());
+            if BUILT_IN.iter().any(|(_, text)| text.parse().is_ok_and(|table| flatten(table).contains(&test)))
+            {
+                *self.slot("data.test")? = "".into();
             }
         }
         *self.slot(key)? = value;
@@ -114,11 +118,22 @@ impl Draft {
     /// Makes paths absolute, so that a run folder's copy of the recipe works from anywhere.
     fn anchor_paths(&mut self, folder: &Path) {
         for key in ["model", "data.train", "data.test"] {
-            let Ok(Value::String(text)) = self.slot(key) else { continue };
-            let path = folder.join(&*text);
-            let is_path = if key == "model" { path.is_dir() } else { !text.starts_with(BUILT_IN_PREFIX) };
-            if let Some(absolute) = path::absolute(path).ok().filter(|_| is_path && !text.is_empty()) {
-                *text = absolute.display().to_string();
+            let values = match self.slot(key) {
+                Ok(Value::Array(values)) => values.as_mut_slice(),
+                Ok(value) => std::slice::from_mut(value),
+                Err(_) => continue,
+            };
+            for value in values {
+                let Value::String(text) = value else { continue };
+                let path = folder.join(&*text);
+                let is_path = if key == "model" {
+                    path.is_dir()
+                } else {
+                    !text.starts_with(BUILT_IN_PREFIX) && !is_url(text)
+                };
+                if let Some(absolute) = path::absolute(path).ok().filter(|_| is_path && !text.is_empty()) {
+                    *text = absolute.display().to_string();
+                }
             }
         }
     }
@@ -135,12 +150,16 @@ impl Recipe {
     }
 }
 
+pub fn built_in_names() -> [&'static str; 4] {
+    BUILT_IN.map(|(name, _)| name)
+}
+
 fn built_in(name: &str) -> Option<&'static str> {
     BUILT_IN.iter().find(|(known, _)| *known == name).map(|&(_, text)| text)
 }
 
 fn name_a_built_in(wrong: &str, otherwise: &str) -> String {
-    let names = BUILT_IN.map(|(name, _)| name);
+    let names = built_in_names();
     format!("Did you mean {:?}? {otherwise}, or name one of {}", nearest(wrong, names), names.join(", "))
 }
 
@@ -192,6 +211,7 @@ mod tests {
         ] {
             let recipe = Draft::load(name).unwrap().finish().unwrap();
             assert_eq!((recipe.model.as_str(), recipe.prompt.template), (model, template));
+            assert_eq!((recipe.quantisation.blocks, recipe.data.test.all().len()), (model::Held::Nf4, 3));
             assert_eq!(recipe.loss.objective(), shared::objective::Objective::default());
             assert_eq!(
                 (recipe.train.learning_rate, recipe.train.pairs_per_step, recipe.train.epochs),
@@ -231,6 +251,10 @@ mod tests {
 
     #[test]
     fn a_users_training_file_drops_the_built_in_test_set() {
-        assert_eq!(with(&["data.train=mine.jsonl"]).unwrap().data.test, "");
+        for name in built_in_names() {
+            let mut draft = Draft::load(name).unwrap();
+            draft.assign("data.train=mine.jsonl").unwrap();
+            assert!(draft.finish().unwrap().data.test.all().is_empty(), "{name}");
+        }
     }
 }

@@ -1,16 +1,21 @@
 //! A recipe's settings. `recipes/smollm2-135m.toml` says what each one means.
 
-use model::{PromptLimits, Sampling, TemplateKind, peft::Storage};
+use model::{PromptLimits, Quantisation, Sampling, TemplateKind, peft::Storage};
 use serde::{Deserialize, Serialize};
 use shared::objective::Objective;
 
-use crate::error::{Result, refuse};
+use crate::{
+    data::Sources,
+    error::{Result, refuse},
+};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Recipe {
     pub model: String,
     pub seed: u32,
     pub needs_cuda: bool,
+    pub memory_gib: f64,
+    pub quantisation: Quantisation,
     pub data: Data,
     pub prompt: Prompt,
     pub label: Label,
@@ -23,8 +28,8 @@ pub struct Recipe {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Data {
-    pub train: String,
-    pub test: String,
+    pub train: Sources,
+    pub test: Sources,
     pub train_questions: usize,
     pub test_questions: usize,
     pub held_out: f64,
@@ -85,6 +90,7 @@ pub struct Train {
     pub weight_decay: f64,
     pub max_gradient_norm: f64,
     pub micro_batch_tokens: usize,
+    pub recompute: bool,
     pub checkpoint_seconds: u64,
 }
 
@@ -122,6 +128,7 @@ impl Recipe {
     pub(super) fn validate(&self) -> Result<()> {
         let Self { data, prompt, label, pairs, lora, loss, train, eval, .. } = self;
         let ranges = [
+            ("memory_gib", self.memory_gib, 0.0, 1e6),
             ("data.held_out", data.held_out, 0.0, 0.9),
             ("prompt.max_answer_tokens", prompt.max_answer_tokens as f64, 1.0, 1024.0),
             ("prompt.max_tokens", prompt.max_tokens as f64, prompt.max_answer_tokens as f64 + 8.0, 1e6),
@@ -147,6 +154,7 @@ impl Recipe {
             ("train.warmup_share", train.warmup_share, 0.0, 1.0),
             ("train.weight_decay", train.weight_decay, 0.0, 10.0),
             ("train.max_gradient_norm", train.max_gradient_norm, 0.0, 1e9),
+            ("train.micro_batch_tokens", train.micro_batch_tokens as f64, 1.0, 1e6),
             ("eval.demonstration_sets", eval.demonstration_sets as f64, 0.0, 100.0),
         ];
         for (key, value, low, high) in ranges {

@@ -2,20 +2,16 @@
 
 use shared::{Assessment, Opinion, Quadrant, Query, answers::ABSTENTION};
 
-use crate::{
-    adapter_folder::StoredAdapter,
-    backbone::{BATCH, Backbone},
-    error::Result,
-    files,
-    progress::Progress,
-};
+use crate::{adapter_folder::StoredAdapter, backbone::Backbone, error::Result, files, progress::Progress};
 
 /// Prints each batch as it is done, in input order.
 pub fn run(backbone: &Backbone, adapter: &StoredAdapter, queries: &[Query], json: bool) -> Result<()> {
     let weights = adapter.weights(backbone)?;
+    // Loading should not count toward the rate.
+    backbone.engine()?;
     let mut progress =
-        (queries.len() > BATCH).then(|| Progress::new("Answering", "questions", 0, queries.len()));
-    for batch in queries.chunks(BATCH) {
+        (queries.len() > backbone.batch()).then(|| Progress::new("Answering", "questions", 0, queries.len()));
+    for batch in queries.chunks(backbone.batch()) {
         for (query, assessment) in batch.iter().zip(backbone.assess(&weights, adapter.card.gamma, batch)?) {
             files::print(&if json { files::json_line(&assessment) } else { describe(query, &assessment) })?;
         }

@@ -13,12 +13,13 @@ use super::{
 };
 use crate::{
     adapter_folder::StoredAdapter,
-    backbone::{BATCH, Backbone},
+    backbone::Backbone,
     data::Split,
     error::Result,
     files,
     recipe::Recipe,
     run_folder::{BACKBONE_PREDICTIONS, PREDICTIONS, REPORT, RunFolder},
+    shard::Shard,
 };
 
 /// Writes the predictions and the report, and prints the comparison.
@@ -29,6 +30,43 @@ pub fn run(
     split: &Split,
     folder: &RunFolder,
 ) -> Result<()> {
+    let ([untrained, era], baseline) = evaluate(backbone, adapter, recipe, split, folder)?;
+    files::write_lines(&folder.path(PREDICTIONS), &era.predictions)?;
+    files::write_lines(&folder.path(BACKBONE_PREDICTIONS), &untrained.predictions)?;
+    let report = Report::new([&untrained, &era], baseline, &adapter.card, recipe);
+    files::write_json(&folder.path(REPORT), &report)?;
+    files::print(&format!(
+        "{report}\nThe report and every prediction are beside {}\n",
+        folder.path(REPORT).display()
+    ))
+}
+
+/// Leaves one shard's results in the folder, where [`run`] finds them.
+pub fn run_shard(
+    backbone: &Backbone,
+    adapter: &StoredAdapter,
+    recipe: &Recipe,
+    split: &Split,
+    folder: &RunFolder,
+    shard: Shard,
+) -> Result<()> {
+    let mut part = split.part(shard);
+    // Every shard needs the whole tuning. Each does its own part first, and then what the others have not.
+    Baseline::tune(backbone, &mut folder.memo("samples")?, recipe, &part)?;
+    part.held_out = split.held_out.clone();
+    evaluate(backbone, adapter, recipe, &part, folder)?;
+    note!("Shard {shard} is done. When all are, the same command without --shard writes the report");
+    Ok(())
+}
+
+/// The backbone's results, then ERA's.
+fn evaluate(
+    backbone: &Backbone,
+    adapter: &StoredAdapter,
+    recipe: &Recipe,
+    split: &Split,
+    folder: &RunFolder,
+) -> Result<([Evaluated; 2], Baseline)> {
     let weights = adapter.weights(backbone)?;
     let mut samples = folder.memo("samples")?;
     let labelled = label::quadrants(backbone, &mut samples, recipe, &split.test, "test")?;
@@ -43,8 +81,9 @@ pub fn run(
     let adapter_fingerprint = adapter.fingerprint();
     let key = |query: &Query| files::fingerprint(&(&adapter_fingerprint, query));
     let assess = |batch: &[Query]| backbone.assess(&weights, adapter.card.gamma, batch);
+    let prepare = || backbone.engine().map(|_| assess);
     let assessments: Vec<Assessment> =
-        folder.memo("assessments")?.fill("Testing ERA", &queries, BATCH, key, assess)?;
+        folder.memo("assessments")?.fill("Testing ERA", &queries, backbone.batch(), key, prepare)?;
     let mut era = Evaluated { name: "ERA", threshold: None, scored: Vec::new(), predictions: Vec::new() };
 
     for (index, (said, assessment)) in said.into_iter().zip(assessments).enumerate() {
@@ -56,12 +95,5 @@ pub fn run(
         era.predictions.push(Prediction::new(record, quadrant, assessment.answer.clone(), Some(assessment)));
     }
 
-    files::write_lines(&folder.path(PREDICTIONS), &era.predictions)?;
-    files::write_lines(&folder.path(BACKBONE_PREDICTIONS), &untrained.predictions)?;
-    let report = Report::new([&untrained, &era], baseline, &adapter.card, recipe);
-    files::write_json(&folder.path(REPORT), &report)?;
-    files::print(&format!(
-        "{report}\nThe report and every prediction are beside {}\n",
-        folder.path(REPORT).display()
-    ))
+    Ok(([untrained, era], baseline))
 }

@@ -1,6 +1,6 @@
 //! Known by sampling the backbone closed-book, Gold by searching the passages, and the backbone's own answers.
 
-use model::{Request, Shown};
+use model::{Completion, Request, Shown};
 use shared::{Quadrant, answers};
 
 use super::demonstrations;
@@ -25,9 +25,46 @@ pub struct Labelled {
     closed_book_answer: String,
 }
 
-fn is_known(right: usize, settings: &Label) -> bool {
+/// The most wrong samples that a Known question can have.
+fn allowed_wrong(settings: &Label) -> usize {
     // The margin keeps 7 of 10 at a share of 0.7, whatever the rounding.
-    right as f64 >= settings.known_share * settings.samples as f64 - 1e-9
+    settings.samples - (settings.known_share * settings.samples as f64 - 1e-9).ceil() as usize
+}
+
+fn wrong<'a>(samples: &'a [Completion], record: &Record) -> impl Iterator<Item = &'a Completion> {
+    samples.iter().filter(|sample| !answers::is_correct(&sample.text, &record.answers))
+}
+
+/// Closed-book samples, in two rounds. The first has just enough to rule Known out, which at δ = 1 is
+/// one, and only the questions that it leaves open get the rest.
+fn probe(
+    backbone: &Backbone,
+    memo: &mut SampleMemo,
+    recipe: &Recipe,
+    records: &[Record],
+    shown: &[Shown],
+    what: &str,
+) -> Result<Vec<Vec<Completion>>> {
+    let (allowed, examples) = (allowed_wrong(&recipe.label), demonstrations::closed_book());
+    let mut drawn = vec![Vec::new(); records.len()];
+    let rounds = [("Probing", allowed + 1), ("Confirming", recipe.label.samples - allowed - 1)];
+    for (round, (task, samples)) in rounds.into_iter().enumerate().filter(|(_, (_, samples))| *samples > 0) {
+        let open: Vec<usize> =
+            (0..records.len()).filter(|&at| wrong(&drawn[at], &records[at]).count() <= allowed).collect();
+        let request = |&at: &usize| {
+            let prompt = backbone.prompter.prompt(&examples, &shown[at].closed_book())?;
+            Ok(Request {
+                prompt,
+                samples,
+                seed: files::seed_from(&(recipe.seed, round, &shown[at].question)),
+            })
+        };
+        let requests = open.iter().map(request).collect::<Result<Vec<_>>>()?;
+        let samples =
+            backbone.sample(&format!("{task} memory ({what})"), memo, &requests, recipe.label.sampling())?;
+        open.into_iter().zip(samples).for_each(|(at, samples)| drawn[at].extend(samples));
+    }
+    Ok(drawn)
 }
 
 /// `what` names the questions in the progress line.
@@ -39,31 +76,14 @@ pub fn quadrants(
     what: &str,
 ) -> Result<Vec<Labelled>> {
     let shown = backbone.show(records, recipe.data.passages)?;
-    let examples = demonstrations::closed_book();
-    let request = |shown: &Shown| {
-        let prompt = backbone.prompter.prompt(&examples, &shown.closed_book())?;
-        Ok(Request {
-            prompt,
-            samples: recipe.label.samples,
-            seed: files::seed_from(&(recipe.seed, &shown.question)),
-        })
-    };
-    let requests = shown.iter().map(request).collect::<Result<Vec<_>>>()?;
-    let samples =
-        backbone.sample(&format!("Probing memory ({what})"), memo, &requests, recipe.label.sampling())?;
-
-    let label = |((record, shown), samples): ((&Record, Shown), Vec<model::Completion>)| {
-        let (right, wrong): (Vec<_>, Vec<_>) =
-            samples.into_iter().partition(|sample| answers::is_correct(&sample.text, &record.answers));
+    let samples = probe(backbone, memo, recipe, records, &shown, what)?;
+    let label = |((record, shown), samples): ((&Record, Shown), Vec<Completion>)| {
+        let known = wrong(&samples, record).count() <= allowed_wrong(&recipe.label);
         let held = answers::alias_in(&shown.passages, &record.answers);
         Labelled {
-            quadrant: Quadrant::new(is_known(right.len(), &recipe.label), held.is_some()),
+            quadrant: Quadrant::new(known, held.is_some()),
             gold_answer: held.unwrap_or(&record.answers[0]).to_owned(),
-            closed_book_answer: wrong
-                .first()
-                .or(right.first())
-                .map(|sample| sample.text.clone())
-                .unwrap_or_default(),
+            closed_book_answer: wrong(&samples, record).next().unwrap_or(&samples[0]).text.clone(),
             shown,
         }
     };
@@ -126,8 +146,7 @@ mod tests {
     #[test]
     fn known_needs_at_least_the_share() {
         let all = Draft::load(DEFAULT).unwrap().finish().unwrap().label;
-        assert!(is_known(10, &all) && !is_known(9, &all));
-        let most = Label { known_share: 0.7, ..all };
-        assert!(is_known(7, &most) && !is_known(6, &most));
+        let allowed = [1.0, 0.7, 0.65, 0.001].map(|known_share| allowed_wrong(&Label { known_share, ..all }));
+        assert_eq!(allowed, [0, 3, 3, 9]);
     }
 }

@@ -172,7 +172,7 @@ impl fmt::Display for Report<'_> {
             0 => writeln!(out, "neither of them tuned, since no question was held out.")?,
             count => writeln!(out, "both chosen on {count} held-out questions of {train}.")?,
         }
-        writeln!(out, "The test questions are from {}.\n", if test.is_empty() { train } else { test })?;
+        writeln!(out, "The test questions are from {}.\n", if test.all().is_empty() { train } else { test })?;
         writeln!(out, "Examples (K/U: known or unknown closed-book; G/N: gold or noisy passages)")?;
         self.write_examples(out)
     }

@@ -7,10 +7,14 @@ use std::{
     time::{Duration, Instant},
 };
 
-use engine::{Pair, Step, TrainingSettings, TrainingState};
+use engine::{Pair, Plan, Step, TrainingSettings, TrainingState};
 use model::{AdapterCard, AdapterShape, AdapterWeights, Shown, peft};
 use serde::Serialize;
-use shared::{Quadrant, answers::ABSTENTION, objective::Terms};
+use shared::{
+    Quadrant,
+    answers::{self, ABSTENTION},
+    objective::Terms,
+};
 
 use super::{checkpoint, label::report_trimming, pairs::require_unanswerable, schedule::Schedule};
 use crate::{
@@ -19,6 +23,7 @@ use crate::{
     data::Record,
     error::{Error, Result},
     files,
+    machine::gib,
     progress::Progress,
     recipe::{Recipe, Train},
     run_folder::{ADAPTER, RunFolder, TRAINING_LOG},
@@ -29,6 +34,17 @@ pub struct Preference {
     quadrant: Quadrant,
     chosen: String,
     rejected: String,
+}
+
+impl Preference {
+    /// The pair of a question that the model does not know, for timing without labels.
+    pub fn unlabelled(record: &Record, shown: &Shown) -> Self {
+        let (quadrant, chosen, rejected) = match answers::alias_in(&shown.passages, &record.answers) {
+            Some(gold) => (Quadrant::UG, gold, ABSTENTION),
+            None => (Quadrant::UN, ABSTENTION, record.answers[0].as_str()),
+        };
+        Self { quadrant, chosen: chosen.into(), rejected: rejected.into() }
+    }
 }
 
 #[derive(Serialize)]
@@ -109,7 +125,7 @@ pub fn run(
     let (base, template) = (backbone.base.identity.clone(), backbone.prompter.template().clone());
     let adapter = StoredAdapter {
         files: peft::Files::write(&weights, &base.model, recipe.lora.dropout, recipe.lora.storage),
-        card: AdapterCard::new(base, template, recipe.loss.gamma, fingerprint),
+        card: AdapterCard::new(base, template, backbone.quantisation, recipe.loss.gamma, fingerprint),
     };
     folder.set_adapter_aside()?;
     adapter.write(&destination)?;
@@ -119,23 +135,35 @@ pub fn run(
 }
 
 fn fingerprint(backbone: &Backbone, recipe: &Recipe, pairs: &[Pair]) -> String {
-    // These two do not change the result, so a run that ran out of memory can resume with others.
-    let train = Train { micro_batch_tokens: 0, checkpoint_seconds: 0, ..recipe.train };
+    // These do not change the result, so a run that ran out of memory can resume with others.
+    let train = Train { micro_batch_tokens: 0, recompute: false, checkpoint_seconds: 0, ..recipe.train };
     let pairs: Vec<_> =
         pairs.iter().map(|pair| (&pair.prompt, &pair.chosen, &pair.rejected, pair.quadrant)).collect();
-    let model = (&backbone.base.identity.fingerprint, backbone.prompter.template());
-    files::fingerprint(&(model, recipe.seed, recipe.lora, recipe.loss, train, pairs))
+    files::fingerprint(&(backbone.fingerprint(), recipe.seed, recipe.lora, recipe.loss, train, pairs))
 }
 
-fn settings(recipe: &Recipe) -> TrainingSettings {
+pub fn settings(recipe: &Recipe, plan: Plan) -> TrainingSettings {
     let mut settings = TrainingSettings::default();
     settings.objective = recipe.loss.objective();
     settings.dropout = recipe.lora.dropout as f32;
     settings.weight_decay = recipe.train.weight_decay as f32;
     settings.max_gradient_norm = recipe.train.max_gradient_norm;
-    settings.micro_batch_tokens = recipe.train.micro_batch_tokens;
+    settings.plan = plan;
     settings.seed = recipe.seed.into();
     settings
+}
+
+fn plan(backbone: &Backbone, recipe: &Recipe, pairs: &[Pair]) -> Result<Plan> {
+    let (machine, config) = (backbone.machine()?, &backbone.base.config);
+    let longest = pairs.iter().map(Pair::tokens).max().unwrap_or(0);
+    let plan = machine.plan(recipe, config, longest)?;
+    note!(
+        "Training takes about {:.1} GiB, in passes of up to {} tokens{}",
+        gib(machine.needs(recipe, config).training(plan, longest)),
+        plan.micro_batch_tokens.max(longest),
+        if plan.recompute { ", recomputing each block" } else { "" }
+    );
+    Ok(plan)
 }
 
 fn optimise(
@@ -145,6 +173,7 @@ fn optimise(
     checkpoint_path: &Path,
     log_path: &Path,
 ) -> Result<AdapterWeights> {
+    let (plan, engine) = (plan(backbone, recipe, pairs)?, backbone.engine()?);
     let shape = AdapterShape::new(&backbone.base.config, recipe.lora.rank, recipe.lora.alpha as f32);
     let (state, mut log) = match checkpoint::load(checkpoint_path, &shape)? {
         Some(resumed) => resumed,
@@ -156,7 +185,7 @@ fn optimise(
     let schedule = Schedule::new(recipe, pairs.len());
     let done = schedule.batches().take(state.steps).map(|(_, batch)| batch.len()).sum();
     let mut progress = Progress::new("Training", "pairs", done, pairs.len() * recipe.train.epochs);
-    let mut training = backbone.engine.train(&state, settings(recipe));
+    let mut training = engine.train(&state, settings(recipe, plan));
     let (mut saved, mut smoothed_loss) = (Instant::now(), None);
     for (step, (epoch, batch)) in schedule.batches().enumerate().skip(state.steps) {
         let batch: Vec<&Pair> = batch.into_iter().map(|pair| &pairs[pair]).collect();

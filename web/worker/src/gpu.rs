@@ -4,7 +4,7 @@ use burn::tensor::{Tensor, TensorData};
 use burn_flex::{Flex, FlexDevice};
 use burn_wgpu::{RuntimeOptions, Wgpu, WgpuDevice, graphics::WebGpu, init_setup_async};
 use js_sys::{Function, Promise, Reflect};
-use kernels::{Kernels, Mask, Qkv, Rotation, Rows};
+use kernels::{Kernels, Mask, Precision, Qkv, Rotation, Rows, check::Random};
 use wasm_bindgen::prelude::*;
 use wasm_bindgen_futures::JsFuture;
 use worker::Preference;
@@ -50,7 +50,10 @@ async fn known_answer<B: Kernels>(device: &B::Device) -> Result<Vec<f32>, model:
         let values: Vec<f32> = (0..rows * width).map(|at| (at as f32 * 0.7).sin()).collect();
         Tensor::from_data(TensorData::new(values, [rows, width]), device)
     };
-    let x = B::product(None, wave(tokens, 24), wave(24, 2 * head_dim));
+    let matrix = |shape, precision| B::matrix(Random::new(0).spread(shape, 1.0, precision), device);
+    let x = B::embed(&matrix([tokens, 70], Precision::BF16), &[4, 3, 2, 1, 0]);
+    let x = B::project(x, &matrix([24, 70], Precision::Nf4));
+    let x = B::product(None, x, wave(24, 2 * head_dim));
     let x = B::rms_norm(x, wave(1, 2 * head_dim).flatten(0, 1), 1e-5);
     let queries =
         B::rope(x.clone(), &Rotation { cos: wave(tokens, head_dim / 2), sin: wave(tokens, head_dim / 2) });

@@ -1,7 +1,9 @@
 //! The model on one backend.
 
+use std::io::Cursor;
+
 use kernels::Kernels;
-use model::{Adapter, AdapterCard, AssessmentInput, Checkpoint, Config, Decoder, Prompter, peft};
+use model::{Adapter, AdapterCard, AssessmentInput, Config, Decoder, Prompter, Shard, Shards, peft};
 use shared::{Assessment, Query};
 
 use crate::{Failure, download::Download};
@@ -27,11 +29,13 @@ impl<B: Kernels> Loaded<B> {
             heads: download.file(peft::HEADS_FILE).await?,
         };
         let adapter = Adapter::new(&files.read(&config).map_err(failure)?, &device);
-        let mut checkpoint = Checkpoint::new(config, device);
+        let mut shards = Shards(Vec::new());
         for shard in download.shards.clone() {
-            checkpoint.add_shard(&shard.name, &download.file(&shard.name).await?).map_err(failure)?;
+            let bytes = Cursor::new(download.file(&shard.name).await?);
+            shards.0.push(Shard::open(&shard.name, bytes).map_err(failure)?);
         }
-        Ok(Self { decoder: checkpoint.finish().map_err(failure)?, adapter, prompter, gamma: card.gamma })
+        let decoder = Decoder::load(&config, card.quantisation, &device, &mut |wanted| shards.read(wanted));
+        Ok(Self { decoder: decoder.map_err(failure)?, adapter, prompter, gamma: card.gamma })
     }
 
     pub async fn assess(&self, query: Query) -> Result<Assessment, model::Error> {

@@ -1,165 +1,224 @@
-//! Attention that visits only the slots a token can see, so packing costs nothing.
+//! Attention as matrix products over only the slots that a tile of queries sees, so packing costs nothing.
+//!
+//! Each query is a lane. A slot that it cannot see adds exactly 0, so its result does not depend on its tile.
 
-use std::ops::Range;
-
-use pulp::Simd;
+use std::array;
 
 use super::{
-    simd::{Gathered, add_scaled, add_weighted, dot, dots, exp, sum, with_simd},
+    gemm::{LANES, Lane, Strided, add_panel},
+    simd::{exp_below, with_simd},
     threads,
+    tiles::Tile,
 };
 
-const TOKENS_PER_TASK: usize = 4;
+/// The backward pass sums a key head's gradients in this many parts, whatever the number of threads.
+const PARTS: usize = 4;
+/// Lanes in one step of the softmax.
+const STEP: usize = 8;
 
 #[derive(Clone, Copy)]
 pub struct Attention<'a> {
     pub queries: &'a [f32],
     pub keys: &'a [f32],
     pub values: &'a [f32],
-    pub visible: &'a [Vec<Range<usize>>],
+    pub tiles: &'a [Tile],
     pub heads: usize,
     pub kv_heads: usize,
     pub head_dim: usize,
 }
 
-/// One query head's share of the gradients, each `[tokens or slots, head_dim]`.
-struct HeadGradients {
-    queries: Vec<f32>,
-    keys: Vec<f32>,
-    values: Vec<f32>,
+/// One tile of one key head.
+#[derive(Clone, Copy)]
+struct Part<'a> {
+    of: &'a Attention<'a>,
+    tile: &'a Tile,
+    kv_head: usize,
 }
 
 impl Attention<'_> {
-    #[inline(always)]
-    fn query_at(&self, token: usize, head: usize) -> Range<usize> {
-        self.run(token * self.heads + head)
-    }
-
-    #[inline(always)]
-    fn key_at(&self, slot: usize, kv_head: usize) -> Range<usize> {
-        self.run(slot * self.kv_heads + kv_head)
-    }
-
-    #[inline(always)]
-    fn kv_head(&self, head: usize) -> usize {
-        head / (self.heads / self.kv_heads)
-    }
-
-    #[inline(always)]
-    fn run(&self, index: usize) -> Range<usize> {
-        index * self.head_dim..(index + 1) * self.head_dim
-    }
-
-    #[inline(always)]
-    fn scale(&self) -> f32 {
-        (self.head_dim as f32).sqrt().recip()
-    }
-
-    /// Where the rows of the slots that `token` sees begin, in a matrix of rows of `width`.
-    #[inline(always)]
-    fn list_starts(&self, token: usize, width: usize, starts: &mut Vec<usize>) {
-        starts.clear();
-        self.visible[token].iter().for_each(|run| starts.extend(run.clone().map(|slot| slot * width)));
-    }
-
-    /// The keys and the values that `head` reads, in the rows that begin at `starts`.
-    #[inline(always)]
-    fn gather<'s>(&'s self, head: usize, starts: &'s [usize]) -> [Gathered<'s>; 2] {
-        [self.keys, self.values]
-            .map(|all| Gathered { values: &all[self.kv_head(head) * self.head_dim..], starts })
-    }
-
-    /// The softmax weights that `query` gives to `keys`.
-    #[inline(always)]
-    fn weigh<S: Simd>(&self, simd: S, query: &[f32], keys: Gathered<'_>, weights: &mut Vec<f32>) {
-        dots(simd, query, keys, weights);
-        let (highest, scale) = (weights.iter().copied().fold(f32::MIN, f32::max), self.scale());
-        // The floor keeps the weights and their products clear of subnormal numbers, which are slow.
-        for score in weights.iter_mut() {
-            *score = exp(((*score - highest) * scale).clamp(-40.0, 0.0));
-        }
-        let share = sum(simd, weights).recip();
-        for weight in weights.iter_mut() {
-            *weight *= share;
-        }
+    fn part(&self, tile: usize, kv_head: usize) -> Part<'_> {
+        Part { of: self, tile: &self.tiles[tile], kv_head }
     }
 
     pub fn forward(&self) -> Vec<f32> {
-        let mut output = vec![0.0; self.queries.len()];
-        threads::for_chunks(&mut output, TOKENS_PER_TASK * self.heads * self.head_dim, |task, rows| {
-            let (this, first) = (*self, task * TOKENS_PER_TASK);
-            with_simd!(<> |simd, this: Attention<'a>, first: usize, rows: &'a mut [f32]| {
-                this.attend(simd, first, rows);
-            });
+        let parts = threads::map(self.tiles.len() * self.kv_heads, |task| {
+            let part = self.part(task / self.kv_heads, task % self.kv_heads);
+            let weights = part.weights(&part.at_slots(self.keys));
+            (part, part.mix(&part.at_slots(self.values), &weights))
         });
+        let mut output = vec![0.0; self.queries.len()];
+        parts.iter().for_each(|(part, lanes)| part.store(lanes, &mut output));
         output
-    }
-
-    #[inline(always)]
-    fn attend<S: Simd>(&self, simd: S, first_token: usize, rows: &mut [f32]) {
-        let (mut starts, mut weights) = (Vec::new(), Vec::new());
-        for (token, row) in (first_token..).zip(rows.chunks_mut(self.heads * self.head_dim)) {
-            self.list_starts(token, self.kv_heads * self.head_dim, &mut starts);
-            for (head, output) in row.chunks_mut(self.head_dim).enumerate() {
-                let [keys, values] = self.gather(head, &starts);
-                self.weigh(simd, &self.queries[self.query_at(token, head)], keys, &mut weights);
-                add_weighted(simd, output, &weights, values);
-            }
-        }
     }
 
     /// The gradients of the queries, keys and values.
     pub fn backward(&self, grad: &[f32]) -> [Vec<f32>; 3] {
-        let (tokens, slots) = (self.visible.len(), self.keys.len() / (self.kv_heads * self.head_dim));
-        let by_head = threads::map(self.heads, |head| {
-            let zeros = |rows: usize| vec![0.0; rows * self.head_dim];
-            let mut gradients =
-                HeadGradients { queries: zeros(tokens), keys: zeros(slots), values: zeros(slots) };
-            let (this, sums) = (*self, &mut gradients);
-            with_simd!(<> |simd, this: Attention<'a>, head: usize, grad: &'a [f32], sums: &'a mut HeadGradients| {
-                this.head_backward(simd, head, grad, sums);
-            });
-            gradients
+        let shares = threads::map(self.kv_heads * PARTS, |task| {
+            let mut sums = [(); 2].map(|()| vec![0.0; self.keys.len() / self.kv_heads]);
+            let parts =
+                (task % PARTS..self.tiles.len()).step_by(PARTS).map(|tile| self.part(tile, task / PARTS));
+            let queries: Vec<_> = parts.map(|part| (part, part.backward(grad, &mut sums))).collect();
+            (queries, sums)
         });
-
         let [mut queries, mut keys, mut values] =
             [self.queries, self.keys, self.values].map(|x| vec![0.0; x.len()]);
-        let add = |total: &mut [f32], part: &[f32]| {
-            total.iter_mut().zip(part).for_each(|(total, part)| *total += part)
-        };
-        for (head, gradients) in by_head.iter().enumerate() {
-            for token in 0..tokens {
-                add(&mut queries[self.query_at(token, head)], &gradients.queries[self.run(token)]);
-            }
-            for slot in 0..slots {
-                let at = self.key_at(slot, self.kv_head(head));
-                add(&mut keys[at.clone()], &gradients.keys[self.run(slot)]);
-                add(&mut values[at], &gradients.values[self.run(slot)]);
+        for (task, (parts, sums)) in shares.iter().enumerate() {
+            parts.iter().for_each(|(part, lanes)| part.store(lanes, &mut queries));
+            for (total, sum) in [&mut keys, &mut values].into_iter().zip(sums) {
+                let rows = total.chunks_mut(self.head_dim).skip(task / PARTS).step_by(self.kv_heads);
+                for (total, sum) in rows.zip(sum.chunks(self.head_dim)) {
+                    total.iter_mut().zip(sum).for_each(|(total, sum)| *total += sum);
+                }
             }
         }
         [queries, keys, values]
     }
+}
 
-    #[inline(always)]
-    fn head_backward<S: Simd>(&self, simd: S, head: usize, grad: &[f32], sums: &mut HeadGradients) {
-        let (mut starts, mut weights, mut score_grads) = (Vec::new(), Vec::new(), Vec::new());
-        for token in 0..self.visible.len() {
-            let (query, grad) =
-                (&self.queries[self.query_at(token, head)], &grad[self.query_at(token, head)]);
-            self.list_starts(token, self.kv_heads * self.head_dim, &mut starts);
-            let [keys, values] = self.gather(head, &starts);
-            self.weigh(simd, query, keys, &mut weights);
-            dots(simd, grad, values, &mut score_grads);
-            let (expected, scale) = (dot(simd, &weights, &score_grads), self.scale());
-            for (score_grad, weight) in score_grads.iter_mut().zip(&weights) {
-                *score_grad = weight * (*score_grad - expected) * scale;
+impl Part<'_> {
+    fn lanes(&self) -> usize {
+        self.tile.queries.len()
+    }
+
+    fn scale(&self) -> f32 {
+        (self.of.head_dim as f32).sqrt().recip()
+    }
+
+    /// Where each lane's head begins, in a matrix shaped like the queries.
+    fn starts(&self) -> impl Iterator<Item = usize> {
+        let (Attention { heads, kv_heads, head_dim, .. }, kv_head) = (*self.of, self.kv_head);
+        let group = heads / kv_heads;
+        self.tile
+            .queries
+            .clone()
+            .map(move |query| (query / group * heads + kv_head * group + query % group) * head_dim)
+    }
+
+    fn store(&self, lanes: &[Lane], all: &mut [f32]) {
+        for (lane, start) in self.starts().enumerate() {
+            all[start..].iter_mut().zip(lanes).for_each(|(value, lanes)| *value = lanes[lane]);
+        }
+    }
+
+    /// This head's keys or values at the tile's slots, `[slots, head_dim]`.
+    fn at_slots(&self, all: &[f32]) -> Vec<f32> {
+        let Attention { kv_heads, head_dim, .. } = *self.of;
+        let mut rows = Vec::with_capacity(self.tile.slots.len() * head_dim);
+        for slot in &self.tile.slots {
+            rows.extend_from_slice(&all[(slot * kv_heads + self.kv_head) * head_dim..][..head_dim]);
+        }
+        rows
+    }
+
+    fn times_lanes(&self, left: Strided<'_>, right: &[Lane]) -> Vec<Lane> {
+        let mut product = vec![[0.0; LANES]; left.shape[0]];
+        // Whole vectors are quicker to write than the exact lanes.
+        let vectors = self.lanes().next_power_of_two().max(STEP);
+        add_panel(product.as_flattened_mut(), LANES, left, right, vectors);
+        product
+    }
+
+    /// The dot product of each slot's row with each lane's head of `all`.
+    fn dots(&self, rows: &[f32], all: &[f32]) -> Vec<Lane> {
+        let head_dim = self.of.head_dim;
+        let mut heads = vec![[0.0; LANES]; head_dim];
+        for (lane, start) in self.starts().enumerate() {
+            heads.iter_mut().zip(&all[start..]).for_each(|(lanes, &value)| lanes[lane] = value);
+        }
+        let shape = [self.tile.slots.len(), head_dim];
+        self.times_lanes(Strided { values: rows, shape, strides: [head_dim, 1] }, &heads)
+    }
+
+    /// Each lane's weighted sum of the slots' rows.
+    fn mix(&self, rows: &[f32], weights: &[Lane]) -> Vec<Lane> {
+        let head_dim = self.of.head_dim;
+        self.times_lanes(
+            Strided { values: rows, shape: [head_dim, weights.len()], strides: [1, head_dim] },
+            weights,
+        )
+    }
+
+    /// The softmax weight that each lane gives to each slot.
+    fn weights(&self, keys: &[f32]) -> Vec<Lane> {
+        let mut weights = self.dots(keys, self.of.queries);
+        let (part, scores) = (*self, &mut weights[..]);
+        with_simd!(<> |_simd, part: Part<'a>, scores: &'a mut [Lane]| {
+            for step in 0..part.lanes().div_ceil(STEP) {
+                softmax_down(scores, step, &part.tile.seen_by, part.scale());
             }
-            add_weighted(simd, &mut sums.queries[self.run(token)], &score_grads, keys);
-            let slots = self.visible[token].iter().cloned().flatten();
-            for (slot, (&weight, &score_grad)) in slots.zip(weights.iter().zip(&score_grads)) {
-                add_scaled(simd, &mut sums.keys[self.run(slot)], score_grad, query);
-                add_scaled(simd, &mut sums.values[self.run(slot)], weight, grad);
+        });
+        weights
+    }
+
+    /// Adds to each slot's row of `sums` the lanes' heads of `all`, as the slot weighs them.
+    fn spread(&self, weights: &[Lane], all: &[f32], sums: &mut [f32]) {
+        let head_dim = self.of.head_dim;
+        for first in (0..head_dim).step_by(LANES) {
+            let (columns, mut panel) = (LANES.min(head_dim - first), vec![[0.0; LANES]; self.lanes()]);
+            for (lane, start) in panel.iter_mut().zip(self.starts()) {
+                lane[..columns].copy_from_slice(&all[start + first..][..columns]);
             }
+            let mut rest = weights.as_flattened();
+            for run in self.tile.slots.chunk_by(|slot, next| slot + 1 == *next) {
+                let left = Strided { values: rest, shape: [run.len(), self.lanes()], strides: [LANES, 1] };
+                add_panel(&mut sums[run[0] * head_dim + first..], head_dim, left, &panel, columns);
+                rest = &rest[run.len() * LANES..];
+            }
+        }
+    }
+
+    /// Adds to the gradients of this head's keys and values, and returns those of the queries.
+    fn backward(&self, grad: &[f32], [key_sums, value_sums]: &mut [Vec<f32>; 2]) -> Vec<Lane> {
+        let keys = self.at_slots(self.of.keys);
+        let (weights, mut score_grads) =
+            (self.weights(&keys), self.dots(&self.at_slots(self.of.values), grad));
+        let (chances, grads, scale) = (&weights[..], &mut score_grads[..], self.scale());
+        with_simd!(<> |_simd, chances: &'a [Lane], grads: &'a mut [Lane], scale: f32| {
+            let mut expected = [0.0; LANES];
+            for (grads, chances) in grads.iter().zip(chances) {
+                for lane in 0..LANES {
+                    expected[lane] += grads[lane] * chances[lane];
+                }
+            }
+            for (grads, chances) in grads.iter_mut().zip(chances) {
+                for lane in 0..LANES {
+                    grads[lane] = chances[lane] * (grads[lane] - expected[lane]) * scale;
+                }
+            }
+        });
+        self.spread(&score_grads, self.of.queries, key_sums);
+        self.spread(&weights, grad, value_sums);
+        self.mix(&keys, &score_grads)
+    }
+}
+
+/// The softmax of `scale` · scores over the slots, for one step of lanes.
+#[inline(always)]
+fn softmax_down(scores: &mut [Lane], step: usize, seen_by: &[u32], scale: f32) {
+    let bits: [u32; STEP] = array::from_fn(|lane| 1 << (step * STEP + lane));
+    let (mut highest, mut total) = ([f32::MIN; STEP], [0.0; STEP]);
+    for (scores, seen_by) in scores.iter().zip(seen_by) {
+        let scores = scores.as_chunks::<STEP>().0[step];
+        for lane in 0..STEP {
+            let score = if seen_by & bits[lane] == 0 { f32::MIN } else { scores[lane] };
+            highest[lane] = if score > highest[lane] { score } else { highest[lane] };
+        }
+    }
+    for (scores, seen_by) in scores.iter_mut().zip(seen_by) {
+        let scores = &mut scores.as_chunks_mut::<STEP>().0[step];
+        for lane in 0..STEP {
+            let weight = exp_below((scores[lane] - highest[lane]) * scale);
+            scores[lane] =
+                f32::from_bits(weight.to_bits() & u32::from(seen_by & bits[lane] != 0).wrapping_neg());
+            total[lane] += scores[lane];
+        }
+    }
+    // A lane past the tile's last query sees nothing.
+    let shares = total.map(|total: f32| total.max(1.0).recip());
+    for scores in scores {
+        let scores = &mut scores.as_chunks_mut::<STEP>().0[step];
+        for lane in 0..STEP {
+            scores[lane] *= shares[lane];
         }
     }
 }

@@ -11,11 +11,9 @@ use pulp::Simd;
 use super::{simd::with_simd, threads};
 
 /// Columns in a panel.
-pub const LANES: usize = 16;
-/// Rows of a panel. A multiple of [`LANES`]. Deep panels mean few passes over the output.
-const DEPTH: usize = 576;
-/// Rows of the output that the inner loop holds in registers. Without FMA, wasm has fewer to spare.
-const TILE_ROWS: usize = if cfg!(target_arch = "wasm32") { 4 } else { 6 };
+pub const LANES: usize = 32;
+/// Rows of a panel, which then fits the first-level cache. A multiple of [`LANES`].
+pub const DEPTH: usize = 192;
 /// Rows that reuse a panel, which spreads the cost of filling it.
 const BLOCK_ROWS: usize = 480;
 /// Multiply-adds below which waking a thread costs more than it saves.
@@ -23,13 +21,26 @@ const THREADED_WORK: usize = 50_000;
 
 pub type Lane = [f32; LANES];
 
+/// Rows of the output that the inner loop holds in registers. AVX-512 has more, and wasm, without FMA, fewer.
+const fn tile_rows<S: Simd>() -> usize {
+    match S::F32_LANES {
+        16 => 8,
+        _ if cfg!(target_arch = "wasm32") => 4,
+        _ => 6,
+    }
+}
+
+pub fn task_count(multiply_adds: usize) -> usize {
+    if multiply_adds < THREADED_WORK { 1 } else { 2 * threads::count() }
+}
+
 /// The right side of a product.
 pub trait Panels: Sync {
     fn shape(&self) -> [usize; 2];
 
     /// Writes `panel.len()` rows from `row`, of the [`LANES`] columns from `column`. Both starts are
     /// multiples of [`LANES`]. Lanes past the last column may be left as they are.
-    fn fill(&self, row: usize, column: usize, panel: &mut [Lane]);
+    fn fill<S: Simd>(&self, simd: S, row: usize, column: usize, panel: &mut [Lane]);
 
     /// A hint that the square of [`LANES`] from `row` and `column` will be filled soon.
     fn expect(&self, _row: usize, _column: usize) {}
@@ -42,13 +53,21 @@ pub struct Strided<'a> {
     pub strides: [usize; 2],
 }
 
+impl Strided<'_> {
+    fn assert_in_bounds(&self) {
+        let last =
+            |axis: usize| self.shape[axis].checked_sub(1).expect("it is not empty") * self.strides[axis];
+        assert!(last(0) + last(1) < self.values.len());
+    }
+}
+
 impl Panels for Strided<'_> {
     fn shape(&self) -> [usize; 2] {
         self.shape
     }
 
     #[inline(always)]
-    fn fill(&self, row: usize, column: usize, panel: &mut [Lane]) {
+    fn fill<S: Simd>(&self, _: S, row: usize, column: usize, panel: &mut [Lane]) {
         let columns = LANES.min(self.shape[1] - column);
         for (offset, lane) in panel.iter_mut().enumerate() {
             let source = &self.values[(row + offset) * self.strides[0] + column * self.strides[1]..];
@@ -83,14 +102,15 @@ pub fn accumulate<P: Panels>(sum: &mut [f32], left: Strided<'_>, right: &P) {
     if sum.is_empty() || depth == 0 {
         return;
     }
-    assert!((rows - 1) * left.strides[0] + (depth - 1) * left.strides[1] < left.values.len());
+    left.assert_in_bounds();
 
-    let wanted = if rows * depth * width < THREADED_WORK { 1 } else { 2 * threads::count() };
+    let wanted = task_count(rows * depth * width);
     let panels = width.div_ceil(LANES);
     let task_columns = panels.div_ceil(wanted) * LANES;
     let column_tasks = width.div_ceil(task_columns);
     let row_tasks = rows.div_ceil(BLOCK_ROWS).max(wanted / column_tasks);
-    let task_rows = rows.div_ceil(row_tasks).next_multiple_of(TILE_ROWS);
+    // Whole tiles, of any height.
+    let task_rows = rows.div_ceil(row_tasks).next_multiple_of(24);
     let output = &Output { start: sum.as_mut_ptr(), width };
 
     threads::map(rows.div_ceil(task_rows) * column_tasks, |task| {
@@ -116,10 +136,10 @@ fn block<S: Simd>(
     for start in (0..left.shape[1]).step_by(DEPTH) {
         let panel = &mut buffer.0[..DEPTH.min(left.shape[1] - start)];
         for column in columns.clone().step_by(LANES) {
-            right.fill(start, column, panel);
+            right.fill(simd, start, column, panel);
             let lanes = LANES.min(columns.end - column);
             let mut next_panel = (start..start + panel.len()).step_by(LANES);
-            for row in rows.clone().step_by(TILE_ROWS) {
+            for row in rows.clone().step_by(tile_rows::<S>()) {
                 // The next panel comes from main memory, a little during each tile.
                 if let Some(square) = next_panel.next() {
                     right.expect(square, column + LANES);
@@ -129,18 +149,51 @@ fn block<S: Simd>(
                 unsafe {
                     let inputs = left.values.as_ptr().add(row * left.strides[0] + start * left.strides[1]);
                     let corner = Output { start: output.start.add(row * output.width + column), ..output };
-                    match TILE_ROWS.min(rows.end - row) {
-                        1 => tile::<S, 1>(simd, corner, lanes, inputs, left.strides, panel),
-                        2 => tile::<S, 2>(simd, corner, lanes, inputs, left.strides, panel),
-                        3 => tile::<S, 3>(simd, corner, lanes, inputs, left.strides, panel),
-                        4 => tile::<S, 4>(simd, corner, lanes, inputs, left.strides, panel),
-                        5 => tile::<S, 5>(simd, corner, lanes, inputs, left.strides, panel),
-                        _ => tile::<S, 6>(simd, corner, lanes, inputs, left.strides, panel),
-                    }
+                    tile_of(simd, [rows.end - row, lanes], corner, inputs, left.strides, panel);
                 }
             }
         }
     }
+}
+
+/// On one thread, adds left · panel to the first `columns` of rows that are `width` apart in `sum`.
+pub fn add_panel(sum: &mut [f32], width: usize, left: Strided<'_>, panel: &[Lane], columns: usize) {
+    let [rows, depth] = left.shape;
+    assert!(depth == panel.len() && columns <= LANES && (rows - 1) * width + columns <= sum.len());
+    left.assert_in_bounds();
+    with_simd!(<> |simd, sum: &'a mut [f32], width: usize, left: Strided<'a>, panel: &'a [Lane], columns: usize| {
+        for row in (0..left.shape[0]).step_by(tile_rows::<S>()) {
+            // SAFETY: both bounds were checked above.
+            unsafe {
+                let corner = Output { start: sum.as_mut_ptr().add(row * width), width };
+                let inputs = left.values.as_ptr().add(row * left.strides[0]);
+                tile_of(simd, [left.shape[0] - row, columns], corner, inputs, left.strides, panel);
+            }
+        }
+    });
+}
+
+/// The highest [`tile`] within `rows`, and with its safety conditions.
+#[inline(always)]
+unsafe fn tile_of<S: Simd>(
+    simd: S,
+    [rows, lanes]: [usize; 2],
+    corner: Output,
+    inputs: *const f32,
+    strides: [usize; 2],
+    panel: &[Lane],
+) {
+    macro_rules! by_height {
+        ($($rows:literal)*) => {
+            match (tile_rows::<S>().min(rows), lanes <= S::F32_LANES) {
+                $(($rows, true) => tile::<S, $rows, 1>(simd, corner, lanes, inputs, strides, panel),
+                ($rows, false) => tile::<S, $rows, 2>(simd, corner, lanes, inputs, strides, panel),)*
+                _ => unreachable!("no tile is higher"),
+            }
+        };
+    }
+    // SAFETY: the caller's promise.
+    unsafe { by_height!(1 2 3 4 5 6 7 8) }
 }
 
 /// Starts loading the cache line at `address`, which need not be valid.
@@ -155,13 +208,13 @@ pub fn prefetch<T>(address: *const T) {
     let _ = address;
 }
 
-/// Adds `ROWS` rows of inputs times the panel to the output, two vectors of columns at a time.
+/// Adds `ROWS` rows of inputs times the panel to the output, `VECTORS` vectors of columns at a time.
 ///
 /// # Safety
 /// `inputs` must hold `ROWS` × `panel.len()` values at `strides`, and the caller must own `ROWS` ×
 /// `lanes` values from `corner`.
 #[inline(always)]
-unsafe fn tile<S: Simd, const ROWS: usize>(
+unsafe fn tile<S: Simd, const ROWS: usize, const VECTORS: usize>(
     simd: S,
     corner: Output,
     lanes: usize,
@@ -169,19 +222,22 @@ unsafe fn tile<S: Simd, const ROWS: usize>(
     strides: [usize; 2],
     panel: &[Lane],
 ) {
-    let span = 2 * S::F32_LANES;
-    assert!(span <= LANES, "a panel is narrower than two vectors");
-    (0..ROWS).for_each(|row| prefetch(corner.start.wrapping_add(row * corner.width + LANES - 1)));
+    let span = VECTORS * S::F32_LANES;
+    for row in 0..ROWS {
+        prefetch(corner.start.wrapping_add(row * corner.width));
+        prefetch(corner.start.wrapping_add(row * corner.width + LANES - 1));
+    }
     for first in (0..lanes).step_by(span) {
-        let mut sums = [[simd.splat_f32s(0.0); 2]; ROWS];
+        assert!(first + span <= LANES, "a panel is a whole number of spans");
+        let mut sums = [[simd.splat_f32s(0.0); VECTORS]; ROWS];
         for (depth, lane) in panel.iter().enumerate() {
-            let weights: [S::f32s; 2] =
-                bytemuck::pod_read_unaligned(bytemuck::cast_slice(&lane[first..][..span]));
+            let weights = S::as_simd_f32s(&lane[first..][..span]).0;
             for (row, sum) in sums.iter_mut().enumerate() {
                 // SAFETY: the caller's promise about `inputs`.
                 let input = simd.splat_f32s(unsafe { *inputs.add(row * strides[0] + depth * strides[1]) });
-                sum[0] = simd.mul_add_e_f32s(input, weights[0], sum[0]);
-                sum[1] = simd.mul_add_e_f32s(input, weights[1], sum[1]);
+                for (sum, &weight) in sum.iter_mut().zip(weights) {
+                    *sum = simd.mul_add_e_f32s(input, weight, *sum);
+                }
             }
         }
         for (row, sum) in sums.into_iter().enumerate() {
@@ -189,9 +245,10 @@ unsafe fn tile<S: Simd, const ROWS: usize>(
             unsafe {
                 let target = corner.start.add(row * corner.width + first);
                 if first + span <= lanes {
-                    let target = target.cast::<[S::f32s; 2]>();
-                    let old = target.read_unaligned();
-                    target.write_unaligned([simd.add_f32s(old[0], sum[0]), simd.add_f32s(old[1], sum[1])]);
+                    for (vector, sum) in sum.into_iter().enumerate() {
+                        let target = target.cast::<S::f32s>().add(vector);
+                        target.write_unaligned(simd.add_f32s(target.read_unaligned(), sum));
+                    }
                 } else {
                     let values: &[f32] = bytemuck::cast_slice(&sum);
                     (0..lanes - first).for_each(|lane| *target.add(lane) += values[lane]);

@@ -1,13 +1,15 @@
 //! The SIMD forms, for Burn's Flex backend: threaded natively, one thread of simd128 in wasm.
 
 mod attention;
+mod code_book;
 mod gemm;
 mod packed;
 mod rowwise;
 mod simd;
-mod threads;
+pub(crate) mod threads;
+mod tiles;
 
-use std::sync::Arc;
+use std::{ops::Range, sync::OnceLock};
 
 use burn::tensor::{Tensor, TensorData, TensorPrimitive};
 use burn_flex::{Flex, FlexDevice, FlexTensor};
@@ -16,8 +18,23 @@ use self::{
     attention::Attention,
     gemm::{Panels, Strided},
     packed::{Packed, Untransposed},
+    simd::{dot, with_simd},
 };
 use crate::{Dropout, Kernels, Mask, Qkv, Rotation, Rows, Weights};
+
+/// The instruction set that the SIMD forms use here, and their threads.
+pub fn describe() -> (&'static str, usize) {
+    let mut lanes = 0;
+    let found = &mut lanes;
+    with_simd!(<> |_simd, found: &'a mut usize| { *found = S::F32_LANES });
+    let name = match lanes {
+        16 => "AVX-512",
+        8 => "AVX2",
+        4 => "128-bit SIMD",
+        _ => "no SIMD",
+    };
+    (name, threads::count())
+}
 
 /// A tensor's values in row-major order.
 struct Host(FlexTensor);
@@ -28,7 +45,7 @@ impl Host {
         Self(if tensor.is_contiguous() { tensor } else { tensor.to_contiguous() })
     }
 
-    fn range(&self) -> std::ops::Range<usize> {
+    fn range(&self) -> Range<usize> {
         let layout = self.0.layout();
         layout.start_offset()..layout.start_offset() + layout.num_elements()
     }
@@ -90,7 +107,7 @@ fn with_attention<T>(
         queries: queries.values(),
         keys: keys.values(),
         values: values.values(),
-        visible: mask.visible(),
+        tiles: &tiles::plan(mask.visible(), heads / kv_heads),
         heads,
         kv_heads,
         head_dim,
@@ -98,21 +115,32 @@ fn with_attention<T>(
 }
 
 impl Kernels for Flex {
-    type Matrix = Arc<Packed>;
+    type Matrix = Packed;
 
-    fn matrix(weights: Weights<'_>, _: &FlexDevice) -> Arc<Packed> {
-        Arc::new(Packed::new(weights))
+    fn run<T: Send>(work: impl FnOnce() -> T + Send) -> T {
+        threads::inside(work)
     }
 
-    fn embed(matrix: &Arc<Packed>, ids: &[u32]) -> Rows<Self> {
+    fn matrix(weights: Weights, _: &FlexDevice) -> Packed {
+        Packed::new(weights)
+    }
+
+    fn part(matrix: &Packed, outputs: Range<usize>) -> Packed {
+        matrix.part(outputs)
+    }
+
+    fn embed(matrix: &Packed, ids: &[u32]) -> Rows<Self> {
         rows(ids.iter().flat_map(|&id| matrix.row(id as usize)).collect(), matrix.inputs())
     }
 
-    fn project(x: Rows<Self>, matrix: &Arc<Packed>) -> Rows<Self> {
-        multiply(None, x, &**matrix)
+    fn project(x: Rows<Self>, matrix: &Packed) -> Rows<Self> {
+        match x.dims() {
+            [1, _] => rows(matrix.project_one(Host::new(x).values()), matrix.shape()[1]),
+            _ => multiply(None, x, matrix),
+        }
     }
 
-    fn project_backward(sum: Option<Rows<Self>>, grad: Rows<Self>, matrix: &Arc<Packed>) -> Rows<Self> {
+    fn project_backward(sum: Option<Rows<Self>>, grad: Rows<Self>, matrix: &Packed) -> Rows<Self> {
         multiply(sum, grad, &Untransposed(matrix))
     }
 
@@ -162,7 +190,70 @@ impl Kernels for Flex {
         })
     }
 
+    fn probabilities(logits: Rows<Self>) -> [Rows<Self>; 2] {
+        let log_sums = vec![OnceLock::new(); logits.dims()[0]];
+        let probabilities = edit_rows(logits, rowwise::Softmax { log_sums: &log_sums });
+        [probabilities, rows(log_sums.into_iter().filter_map(OnceLock::into_inner).collect(), 1)]
+    }
+
+    fn sums_of_squares(x: Tensor<Self, 1>) -> Tensor<Self, 1> {
+        let x = Host::new(x);
+        let mut sums = Vec::new();
+        let (values, found) = (x.values(), &mut sums);
+        with_simd!(<> |simd, values: &'a [f32], found: &'a mut Vec<f32>| {
+            for part in values.chunks(4096) {
+                found.push(dot(simd, part, part));
+            }
+        });
+        rows(sums, 1).flatten(0, 1)
+    }
+
     fn dropout(x: Rows<Self>, dropout: Dropout<'_>) -> Rows<Self> {
         edit_rows(x, dropout)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Mutex;
+
+    use pulp::Arch;
+
+    use super::*;
+    use crate::{Precision, check};
+
+    /// Stands in for the CPU's best instruction set.
+    pub static ARCH: Mutex<Option<Arch>> = Mutex::new(None);
+
+    #[test]
+    fn every_instruction_set_matches_the_reference_whatever_the_batch() {
+        let mut sets = vec![Arch::Scalar, Arch::new()];
+        #[cfg(target_arch = "x86_64")]
+        sets.extend(pulp::x86::V3::try_new().map(Arch::V3));
+        for arch in sets {
+            *ARCH.lock().unwrap() = Some(arch);
+            for (operation, error) in check::against_reference::<Flex>(&FlexDevice, 40) {
+                assert!(error < 1e-5, "{operation} is off by {error} with {arch:?}");
+            }
+            for precision in [Precision::F32, Precision::BF16, Precision::Nf4] {
+                let mut random = check::Random::new(1);
+                let matrix = Flex::matrix(random.weights([70, 613], precision), &FlexDevice);
+                let x = Rows::<Flex>::from_data(random.values([11, 613]), &FlexDevice);
+                let together = Flex::project(x.clone(), &matrix).narrow(0, 9, 1);
+                assert_eq!(Flex::project(x.narrow(0, 9, 1), &matrix).into_data(), together.into_data());
+            }
+        }
+    }
+
+    #[test]
+    fn dropout_drops_its_share_and_keeps_the_mean() {
+        let keys: Vec<u32> = (0..200).collect();
+        let kept =
+            Flex::dropout(Tensor::ones([200, 500], &FlexDevice), Dropout { rate: 0.2, keys: &keys, salt: 0 });
+        let kept: Vec<f32> = kept.into_data().into_vec().unwrap();
+        let dropped = kept.iter().filter(|&&value| value == 0.0).count();
+        assert!((19_500..20_500).contains(&dropped), "{dropped} of 100,000 were dropped");
+        assert!(kept.iter().all(|&value| value == 0.0 || value == 1.25));
+        assert_ne!(kept[..500], kept[500..1000]);
     }
 }

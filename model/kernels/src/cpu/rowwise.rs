@@ -1,9 +1,11 @@
 //! The operations that edit each token's row on its own.
 
+use std::sync::OnceLock;
+
 use pulp::Simd;
 
 use super::{
-    simd::{dot, exp, with_simd},
+    simd::{dot, exp, softmax, with_simd},
     threads,
 };
 use crate::Dropout;
@@ -131,6 +133,17 @@ impl Edit for TimesSiluSlope<'_> {
             let open = sigmoid(gate);
             *value *= grad * open * (1.0 + gate * (1.0 - open));
         }
+    }
+}
+
+pub struct Softmax<'a> {
+    pub log_sums: &'a [OnceLock<f32>],
+}
+
+impl Edit for Softmax<'_> {
+    #[inline(always)]
+    fn edit<S: Simd>(&self, simd: S, token: usize, row: &mut [f32]) {
+        self.log_sums[token].set(softmax(simd, row)).expect("a row is edited once");
     }
 }
 

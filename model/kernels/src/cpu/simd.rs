@@ -1,6 +1,15 @@
 //! Small vector routines. They are inlined so that they take on the caller's instruction set.
 
-use pulp::Simd;
+use pulp::{Arch, Simd};
+
+/// The best instruction set of this CPU.
+pub fn arch() -> Arch {
+    #[cfg(test)]
+    if let Some(arch) = *super::tests::ARCH.lock().unwrap() {
+        return arch;
+    }
+    Arch::new()
+}
 
 /// Runs `$body` compiled for the best instruction set of this CPU, with `$simd` as its token.
 /// `$name: $type` pairs are the values that the body uses.
@@ -15,7 +24,7 @@ macro_rules! with_simd {
                 $body
             }
         }
-        pulp::Arch::new().dispatch(Job { $($name),* })
+        $crate::cpu::simd::arch().dispatch(Job { $($name),* })
     }};
 }
 pub(super) use with_simd;
@@ -35,7 +44,7 @@ pub fn dot<S: Simd>(simd: S, a: &[f32], b: &[f32]) -> f32 {
 }
 
 #[inline(always)]
-pub fn sum<S: Simd>(simd: S, values: &[f32]) -> f32 {
+fn sum<S: Simd>(simd: S, values: &[f32]) -> f32 {
     let (vectors, rest) = S::as_simd_f32s(values);
     let mut total = simd.splat_f32s(0.0);
     for &vector in vectors {
@@ -57,61 +66,35 @@ pub fn add_scaled<S: Simd>(simd: S, sum: &mut [f32], scale: f32, x: &[f32]) {
     }
 }
 
-/// The rows of `values` that begin at `starts`.
-#[derive(Clone, Copy)]
-pub struct Gathered<'a> {
-    pub values: &'a [f32],
-    pub starts: &'a [usize],
+#[inline(always)]
+fn highest<S: Simd>(simd: S, values: &[f32]) -> f32 {
+    let (vectors, rest) = S::as_simd_f32s(values);
+    let mut highest = simd.splat_f32s(f32::MIN);
+    for &vector in vectors {
+        highest = simd.max_f32s(highest, vector);
+    }
+    rest.iter().copied().fold(simd.reduce_max_f32s(highest), f32::max)
 }
 
-/// Each row's dot product with `x`. Four rows go at once, so that no sum waits for the one before it.
+/// Turns scores into probabilities, and returns ln Σ eᶻ of them.
 #[inline(always)]
-pub fn dots<S: Simd>(simd: S, x: &[f32], rows: Gathered<'_>, products: &mut Vec<f32>) {
-    products.clear();
-    let (vectors, rest) = S::as_simd_f32s(x);
-    let (fours, others) = if rest.is_empty() { rows.starts.as_chunks::<4>() } else { (&[][..], rows.starts) };
-    for starts in fours {
-        let mut four = [vectors; 4];
-        for (row, &start) in four.iter_mut().zip(starts) {
-            *row = &S::as_simd_f32s(&rows.values[start..][..x.len()]).0[..vectors.len()];
-        }
-        let mut sums = [simd.splat_f32s(0.0); 4];
-        for (index, &x) in vectors.iter().enumerate() {
-            for (sum, row) in sums.iter_mut().zip(four) {
-                *sum = simd.mul_add_e_f32s(x, row[index], *sum);
-            }
-        }
-        for sum in sums {
-            products.push(simd.reduce_sum_f32s(sum));
-        }
+pub fn softmax<S: Simd>(simd: S, scores: &mut [f32]) -> f32 {
+    let highest = highest(simd, scores);
+    for score in scores.iter_mut() {
+        *score = exp_below(*score - highest);
     }
-    for &start in others {
-        products.push(dot(simd, x, &rows.values[start..][..x.len()]));
+    let total = sum(simd, scores);
+    let share = total.recip();
+    for weight in scores.iter_mut() {
+        *weight *= share;
     }
+    highest + total.ln()
 }
 
-/// sum += Σ weight · row, with as much of the sum as fits held in registers.
+/// eˣ of a score less the highest. The floor keeps weights and their products clear of slow subnormal numbers.
 #[inline(always)]
-pub fn add_weighted<S: Simd>(simd: S, sum: &mut [f32], weights: &[f32], rows: Gathered<'_>) {
-    const HELD: usize = 8;
-    let span = HELD * S::F32_LANES;
-    for (part, sum) in sum.chunks_mut(span).enumerate() {
-        let (values, width) = (&rows.values[part * span..], sum.len());
-        let Ok(target) = <&mut [S::f32s; HELD]>::try_from(S::as_mut_simd_f32s(sum).0) else {
-            for (&start, &weight) in rows.starts.iter().zip(weights) {
-                add_scaled(simd, sum, weight, &values[start..][..width]);
-            }
-            continue;
-        };
-        let mut held = *target;
-        for (&start, &weight) in rows.starts.iter().zip(weights) {
-            let (weight, row) = (simd.splat_f32s(weight), S::as_simd_f32s(&values[start..start + span]).0);
-            for (held, &value) in held.iter_mut().zip(row) {
-                *held = simd.mul_add_e_f32s(weight, value, *held);
-            }
-        }
-        *target = held;
-    }
+pub fn exp_below(x: f32) -> f32 {
+    exp(x.clamp(-40.0, 0.0))
 }
 
 /// eˣ to a few units in the last place, saturating at e^±80. Unlike libm's, it vectorises.

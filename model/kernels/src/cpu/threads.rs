@@ -25,3 +25,11 @@ pub fn for_chunks<T: Send>(values: &mut [T], size: usize, run: impl Fn(usize, &m
     let chunks = values.chunks_mut(size);
     chunks.enumerate().for_each(|(index, chunk)| run(index, chunk));
 }
+
+/// Runs `work` on one of the pool's threads. From outside, every loop would cost a sleep and a wake-up.
+pub fn inside<T: Send>(work: impl FnOnce() -> T + Send) -> T {
+    #[cfg(feature = "threads")]
+    return rayon::scope(|_| work());
+    #[cfg(not(feature = "threads"))]
+    work()
+}

@@ -1,0 +1,16 @@
+//! Burn's tuned matrix product for CUDA. It takes minutes to compile, so it has a crate of its own
+//! that no edit to ERA touches.
+
+use burn::tensor::DType;
+use burn_cubecl::{
+    cubecl::cuda::CudaRuntime,
+    kernel::matmul::{MatmulStrategy, matmul},
+    tensor::CubeTensor,
+};
+
+/// The batched product of two tensors of one type, summed and returned in f32.
+#[inline(never)]
+pub fn product(left: CubeTensor<CudaRuntime>, right: CubeTensor<CudaRuntime>) -> CubeTensor<CudaRuntime> {
+    matmul(left, right, None, MatmulStrategy::Autotune, DType::F32)
+        .expect("autotuning falls back and never refuses")
+}

@@ -1,0 +1,33 @@
+use kernels::Precision;
+use serde::{Deserialize, Serialize};
+
+/// How the base's frozen matrices are held.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Quantisation {
+    pub blocks: Held,
+    /// The output layer too.
+    pub embedding: Held,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Held {
+    /// As the checkpoint has them.
+    #[default]
+    None,
+    Nf4,
+    Bf16,
+    F32,
+}
+
+impl Held {
+    pub(crate) fn precision(self) -> Option<Precision> {
+        match self {
+            Self::None => None,
+            Self::Nf4 => Some(Precision::Nf4),
+            Self::Bf16 => Some(Precision::BF16),
+            Self::F32 => Some(Precision::F32),
+        }
+    }
+}

@@ -1,0 +1,62 @@
+//! `era check`, `bench` and `doctor`, and the kernels of every device.
+
+use serde_json::Value;
+use tests::{
+    command::{Scratch, stdout},
+    devices,
+    server::Server,
+};
+
+#[test]
+fn every_kernel_matches_its_reference_on_every_device() {
+    for device in devices() {
+        let errors = engine::check_kernels(device, 12);
+        assert!(errors.len() > 15, "{errors:?}");
+        for (kernel, error) in errors {
+            assert!(error < 2e-5, "{kernel} is off by {error} on {device}");
+        }
+    }
+}
+
+#[test]
+fn check_passes_on_every_device_and_then_times_it() {
+    for device in devices() {
+        let printed = Scratch::default().era(&format!("check tiny.toml --device {device}"));
+        assert!(
+            ["NF4 linear", "the gradient", "pairs/s"].iter().all(|part| printed.contains(part)),
+            "{printed}"
+        );
+    }
+}
+
+#[test]
+fn bench_counts_the_work_that_it_times() {
+    let scratch = Scratch::default();
+    let bench = |options: &str| -> Value {
+        serde_json::from_str(&scratch.era(&format!("bench tiny.toml --json {options}"))).unwrap()
+    };
+    let (real, random) = (bench("--steps 2 --questions 9"), bench("--random --steps 1 --pair-tokens 50"));
+    assert!(real["training"]["pairs"] == 8 && real["labelling"]["questions"] == 9, "{real}");
+    // A pair's two stop tokens take no slot.
+    assert_eq!(random["training"]["tokens"], 4 * 48);
+    for part in ["prompt", "decoding", "training"] {
+        assert!(
+            real[part]["tokens_per_second"].as_f64() > Some(0.0) && real[part]["peak_memory_gib"].is_f64(),
+            "{real}"
+        );
+    }
+    scratch.assert_refused("bench tiny.toml --steps 11", &["44 questions", "--steps"]);
+}
+
+#[test]
+fn doctor_says_what_is_there_and_what_fits() {
+    let hub = Server::start(|_| tiny_http::Response::empty(503).boxed());
+    let output = Scratch::default().command("doctor --json").env("HF_ENDPOINT", &hub.url).output().unwrap();
+    let report: Value = serde_json::from_str(&stdout(output)).unwrap();
+    let finding =
+        |name: &str| report["findings"].as_array().unwrap().iter().find(|one| one["name"] == name).unwrap();
+    let verdicts =
+        ["memory", "recipe smollm2-135m", "hub", "recipe qwen3-8b"].map(|name| finding(name)["ok"] == true);
+    assert_eq!(verdicts, [true, true, false, false], "{report}");
+    assert!(finding("recipe qwen3-8b")["detail"].as_str().unwrap().contains("CUDA"));
+}

@@ -1,0 +1,92 @@
+//! An estimate of the memory that a run takes on each device, and a way to train that fits.
+
+use model::{
+    AdapterShape, BATCH_TOKENS, Config, Quantisation, TOKENS_PER_PASS, VOCABULARY_CHUNK, wanted_tensors,
+};
+
+use crate::Device;
+
+const F32: u64 = 4;
+/// The program, the tokenizer and the questions, or a GPU's context.
+const FIXED_BYTES: u64 = 400 << 20;
+/// Copies of the trainable weights: master, two moments, gradients and AdamW's temporaries.
+const ADAPTER_COPIES: u64 = 12;
+
+/// How a step is carried out. It changes memory and time, and not the result.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Plan {
+    /// The most tokens in one pass, unless a single pair has more.
+    pub micro_batch_tokens: usize,
+    /// Keep only each block's input, and run the block again in the backward pass.
+    pub recompute: bool,
+}
+
+pub struct Needs<'a> {
+    pub config: &'a Config,
+    pub quantisation: Quantisation,
+    pub rank: usize,
+    pub device: Device,
+}
+
+impl Needs<'_> {
+    pub fn weights(&self) -> u64 {
+        let bytes = |wanted: model::Wanted| {
+            let [rows, width] = wanted.matrix_shape();
+            rows as u64 * wanted.precision.unwrap_or(self.config.precision).bytes(width) as u64
+        };
+        wanted_tensors(self.config, self.quantisation).into_iter().map(bytes).sum()
+    }
+
+    /// What one block's backward pass needs for one token.
+    fn block_activations(&self) -> u64 {
+        let Config { hidden, intermediate, heads, kv_heads, head_dim, head_norms, .. } = *self.config;
+        let attention = head_dim * if head_norms { 3 * (heads + kv_heads) } else { 2 * (heads + kv_heads) };
+        F32 * (4 * hidden + attention + 3 * intermediate) as u64
+    }
+
+    /// The temporaries of a block. A GPU also has `scores` copies of the attention scores, and a widened matrix.
+    fn working(&self, tokens: u64, slots: u64, scores: u64) -> u64 {
+        let Config { hidden, intermediate, heads, .. } = *self.config;
+        let widened = hidden * intermediate.max(VOCABULARY_CHUNK);
+        let on_gpu = F32 * (scores * heads as u64 * tokens * slots + widened as u64);
+        2 * tokens * self.block_activations() + if self.device == Device::CPU { 0 } else { on_gpu }
+    }
+
+    fn total(&self, changing: u64) -> u64 {
+        // Allocators keep pages that they are not using.
+        FIXED_BYTES + self.weights() + changing.saturating_add(changing / 4)
+    }
+
+    /// With pairs of up to `longest` tokens.
+    pub fn training(&self, plan: Plan, longest: usize) -> u64 {
+        let (config, tokens) = (self.config, plan.micro_batch_tokens.max(longest) as u64);
+        let kept = if plan.recompute { F32 * config.hidden as u64 } else { self.block_activations() };
+        let adapter = F32 * ADAPTER_COPIES * AdapterShape::new(config, self.rank, 1.0).parameters() as u64;
+        self.total(adapter + config.layers as u64 * tokens * kept + self.working(tokens, tokens, 3))
+    }
+
+    /// For labelling and evaluation, with prompts of up to `longest` tokens.
+    pub fn generation(&self, longest: usize) -> u64 {
+        let (config, slots) = (self.config, (BATCH_TOKENS + longest) as u64);
+        let cache = 2 * F32 * slots * (config.layers * config.kv_heads * config.head_dim) as u64;
+        self.total(cache + self.working(TOKENS_PER_PASS as u64, slots, 2))
+    }
+
+    /// The fastest plan within `wanted` that fits in `available` bytes: smaller passes first, since
+    /// recomputing costs a third more. `Err` is the least that any plan needs.
+    pub fn plan(&self, wanted: Plan, longest: usize, available: u64) -> Result<Plan, u64> {
+        let halved = |&tokens: &usize| (tokens > longest).then_some(longest.max(tokens / 2));
+        let plans = [wanted.recompute, true].into_iter().flat_map(|recompute| {
+            std::iter::successors(Some(wanted.micro_batch_tokens), halved)
+                .map(move |micro_batch_tokens| Plan { micro_batch_tokens, recompute })
+        });
+        let mut least = u64::MAX;
+        for plan in plans {
+            least = self.training(plan, longest);
+            if least <= available {
+                return Ok(plan);
+            }
+        }
+        Err(least)
+    }
+}

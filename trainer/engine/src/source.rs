@@ -1,0 +1,51 @@
+//! Where a decoder's weights come from.
+
+use std::{fs::File, path::PathBuf};
+
+use kernels::{Kernels, Precision, Weights, check::Random};
+use model::{Config, Decoder, Quantisation, Shard, Shards, Wanted};
+
+use crate::Error;
+
+pub enum Source {
+    /// Safetensors files. Where two have a tensor, the earlier one counts.
+    Shards(Vec<PathBuf>),
+    /// Weights that keep the activations' scale, for timing a shape without its download.
+    Random,
+}
+
+pub fn open_shards(paths: &[PathBuf]) -> Result<Shards<File>, Error> {
+    let open = |path: &PathBuf| {
+        let file = File::open(path).map_err(|error| Error::Read(path.clone(), error))?;
+        Ok(Shard::open(&path.display().to_string(), file)?)
+    };
+    Ok(Shards(paths.iter().map(open).collect::<Result<_, Error>>()?))
+}
+
+fn random_weights(random: &mut Random, wanted: &Wanted, stored: Precision) -> Weights {
+    match wanted.shape[..] {
+        [outputs, inputs] => {
+            random.spread([outputs, inputs], (3.0 / inputs as f32).sqrt(), wanted.precision.unwrap_or(stored))
+        }
+        _ => Weights::from_rows(wanted.matrix_shape(), Precision::F32, |_| vec![1.0; wanted.shape[0]]),
+    }
+}
+
+impl Source {
+    pub(crate) fn load<B: Kernels>(
+        &self,
+        config: &Config,
+        quantisation: Quantisation,
+        device: &B::Device,
+    ) -> Result<Decoder<B>, Error> {
+        let (mut random, mut shards) = (Random::new(0), None);
+        if let Self::Shards(paths) = self {
+            shards = Some(open_shards(paths)?);
+        }
+        let mut read = |wanted: &Wanted| match &mut shards {
+            Some(shards) => shards.read(wanted),
+            None => Ok(random_weights(&mut random, wanted, config.precision)),
+        };
+        Ok(B::run(|| Decoder::load(config, quantisation, device, &mut read))?)
+    }
+}

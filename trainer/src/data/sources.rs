@@ -1,0 +1,53 @@
+//! Where a recipe's questions come from: files, parts of the built-in sample, and URLs.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Answers, BUILT_IN_PREFIX, Record, read_records, remote};
+use crate::error::{Result, refuse};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(untagged, expecting = "expected a file or a URL, or a list of them")]
+pub enum Sources {
+    /// Empty for none.
+    One(String),
+    Pooled(Vec<String>),
+}
+
+impl Sources {
+    pub fn all(&self) -> &[String] {
+        match self {
+            Self::One(source) if source.is_empty() => &[],
+            Self::One(source) => std::slice::from_ref(source),
+            Self::Pooled(sources) => sources,
+        }
+    }
+
+    pub fn is_built_in(&self) -> bool {
+        self.all().iter().any(|source| source.starts_with(BUILT_IN_PREFIX))
+    }
+}
+
+impl fmt::Display for Sources {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(&self.all().join(", "))
+    }
+}
+
+/// Every record of the files, and from the URLs `wanted` records with their first `passages` passages.
+pub fn read_sources(sources: &Sources, wanted: usize, passages: usize) -> Result<Vec<Record>> {
+    if sources.all().is_empty() {
+        refuse!("the recipe names no questions. Give them with --train FILE, and --test FILE");
+    }
+    let (urls, files): (Vec<&String>, Vec<&String>) =
+        sources.all().iter().partition(|source| remote::is_url(source));
+    let mut records = Vec::new();
+    for file in files {
+        records.extend(read_records(file, Answers::Required)?);
+    }
+    if !urls.is_empty() {
+        records.extend(read_records(&remote::fetch(&urls, wanted, passages)?, Answers::Required)?);
+    }
+    Ok(records)
+}
