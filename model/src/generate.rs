@@ -12,8 +12,10 @@ use crate::{
 
 /// Prompt tokens in one batch, after sharing. It bounds the cache.
 pub const BATCH_TOKENS: usize = 4096;
-/// Prompts in one batch. It bounds the logits.
+/// Prompts in one batch.
 const BATCH_PROMPTS: usize = 128;
+/// Branches whose logits are held at once.
+const LOGIT_ROWS: usize = 64;
 
 /// Says where an answer stops.
 pub trait Ending: Sync {
@@ -79,10 +81,13 @@ pub async fn generate<B: Kernels>(
         let mut fresh = decoder.advance(&batch.forest, &mut cache, adapter);
         states.push(fresh.clone().select(0, decoder.indices(ends)));
         while !batch.branches.is_empty() {
-            let rows = decoder.indices(batch.branches.iter().map(|branch| branch.slot - first_slot));
-            let logits = read_values(decoder.output().logits(&fresh.clone().select(0, rows))).await?;
-            first_slot = batch.forest.len();
-            batch.step(logits.chunks(decoder.config().vocabulary));
+            let (branches, next_first_slot) = (std::mem::take(&mut batch.branches), batch.forest.len());
+            for branches in branches.chunks(LOGIT_ROWS) {
+                let rows = decoder.indices(branches.iter().map(|branch| branch.slot - first_slot));
+                let logits = read_values(decoder.output().logits(&fresh.clone().select(0, rows))).await?;
+                batch.step(branches, logits.chunks(decoder.config().vocabulary));
+            }
+            first_slot = next_first_slot;
             if !batch.branches.is_empty() {
                 fresh = decoder.advance(&batch.forest, &mut cache, adapter);
             }
@@ -136,8 +141,8 @@ impl<'a> Batch<'a> {
     }
 
     /// Draws a token for every sample, given each branch's logits.
-    fn step<'l>(&mut self, logits: impl Iterator<Item = &'l [f32]>) {
-        for (branch, logits) in std::mem::take(&mut self.branches).into_iter().zip(logits) {
+    fn step<'l>(&mut self, branches: &[Branch], logits: impl Iterator<Item = &'l [f32]>) {
+        for (branch, logits) in branches.iter().zip(logits) {
             let seen = self.requests[branch.request].prompt.iter().chain(&branch.tokens).copied();
             let candidates = self.sampling.candidates(logits, seen);
             let generator = &mut self.generators[branch.request];
@@ -157,7 +162,7 @@ impl<'a> Batch<'a> {
                         log_probability: branch.log_probability + f64::from(logits[token as usize])
                             - normaliser,
                         samples: agreeing.iter().map(|&(_, sample)| sample).collect(),
-                        ..branch
+                        ..*branch
                     },
                 );
             }

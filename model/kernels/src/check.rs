@@ -52,12 +52,25 @@ impl Random {
 }
 
 /// Each operation's worst error in `cases` tries, as a share of the largest value that it should give.
-pub fn against_reference<B: Kernels>(device: &B::Device, cases: u32) -> BTreeMap<&'static str, f32> {
+/// `large` adds a layer of the size that CUDA tunes.
+pub fn against_reference<B: Kernels>(
+    device: &B::Device,
+    cases: u32,
+    large: bool,
+) -> BTreeMap<&'static str, f32> {
     let mut check = Check::<B> { device, random: Random::new(0), errors: BTreeMap::new() };
+    if large {
+        check.linear(
+            Precision::Nf4,
+            crate::LARGE_PRODUCT,
+            ["large NF4 linear", "large NF4 linear, backward"],
+        );
+    }
     for _ in 0..cases {
-        check.linear(Precision::Nf4, ["NF4 linear", "NF4 linear, backward"]);
+        let [shape, other_shape] = [(); 2].map(|()| [(); 3].map(|()| check.random.size()));
+        check.linear(Precision::Nf4, shape, ["NF4 linear", "NF4 linear, backward"]);
         let dense = [Precision::BF16, Precision::F32, Precision::F16][check.random.within(0..3)];
-        check.linear(dense, ["dense linear", "dense linear, backward"]);
+        check.linear(dense, other_shape, ["dense linear", "dense linear, backward"]);
         check.products_of_views();
         check.row_operations();
         check.attention();
@@ -100,8 +113,12 @@ impl<B: Kernels> Check<'_, B> {
         self.note(operation, &values(found), &values(expected));
     }
 
-    fn linear(&mut self, precision: Precision, [forward, backward]: [&'static str; 2]) {
-        let [tokens, outputs, inputs] = [(); 3].map(|()| self.random.size());
+    fn linear(
+        &mut self,
+        precision: Precision,
+        [tokens, outputs, inputs]: [usize; 3],
+        [forward, backward]: [&'static str; 2],
+    ) {
         let weights = self.random.weights([outputs, inputs], precision);
         let (plain, matrix) =
             (reference::matrix::<Flex>(&weights, &FlexDevice), B::matrix(weights, self.device));

@@ -7,7 +7,7 @@ use std::{env, path::PathBuf};
 
 use cudarc::{
     driver::{self, CudaContext, DriverError},
-    nvrtc,
+    nccl, nvrtc,
 };
 
 /// Major and minor.
@@ -65,6 +65,14 @@ pub fn headers() -> Result<PathBuf, String> {
         .map(|toolkit| toolkit.join("include"))
         .find(|folder| folder.join("cuda_runtime.h").exists()))
     .ok_or("the CUDA toolkit's headers were not found; install it, or set CUDA_PATH to its folder".into())
+}
+
+/// Burn moves tensors between cards through it.
+pub fn nccl() -> Result<(), String> {
+    // SAFETY: as in `driver`.
+    unsafe { nccl::sys::is_culib_present() }.then_some(()).ok_or(
+        "NCCL, which several cards need, was not found; put its libnccl.so, under that name, on LD_LIBRARY_PATH".into(),
+    )
 }
 
 pub fn card_count() -> Result<usize, String> {

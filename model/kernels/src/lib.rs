@@ -26,6 +26,9 @@ pub use log_probs::{LogProbs, Vocabulary};
 pub use mask::Mask;
 pub use weights::{Precision, Weights};
 
+/// CUDA tunes a product that has as many multiply-adds as one of this shape.
+const LARGE_PRODUCT: [usize; 3] = [256, 2048, 4096];
+
 /// A matrix with one row for each token.
 pub type Rows<B> = Tensor<B, 2>;
 

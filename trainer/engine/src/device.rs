@@ -66,6 +66,13 @@ impl Device {
         std::mem::discriminant(&self.0) == std::mem::discriminant(&other.0)
     }
 
+    /// Whether tensors can move between two of this kind.
+    pub fn require_links(self) -> Result<(), String> {
+        #[cfg(feature = "cuda")]
+        self.cuda_index().map(|_| kernels::cuda::nccl()).transpose()?;
+        Ok(())
+    }
+
     /// The free memory of a CUDA card. wgpu does not tell.
     pub fn free_bytes(self) -> Option<u64> {
         #[cfg(feature = "cuda")]
@@ -122,6 +129,7 @@ fn cuda_findings() -> Vec<Finding> {
         ("NVIDIA driver".into(), cuda::card_count().and(cuda::driver()).map(version)),
         ("NVRTC".into(), cuda::nvrtc().map(version)),
         ("CUDA headers".into(), cuda::headers().map(|folder| folder.display().to_string())),
+        ("NCCL".into(), cuda::nccl().map(|()| "for several cards".into())),
     ];
     let describe = |card: cuda::Card| {
         format!("{}, {} of {} GiB free", card.name, card.free_bytes >> 30, card.total_bytes >> 30)

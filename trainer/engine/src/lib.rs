@@ -124,6 +124,8 @@ pub fn load(
 /// Each operation's worst relative error against its reference, over `cases` random shapes.
 pub fn check_kernels(device: Device, cases: u32) -> BTreeMap<&'static str, f32> {
     on_backend!(device, |B, convert| {
-        <B as kernels::Kernels>::run(|| kernels::check::against_reference::<B>(&convert(&device), cases))
+        <B as kernels::Kernels>::run(|| {
+            kernels::check::against_reference::<B>(&convert(&device), cases, device.cuda_index().is_some())
+        })
     })
 }

@@ -49,6 +49,12 @@ impl<B: Kernels> Replicas<B> {
         self.at_once(run).into_iter().collect()
     }
 
+    /// One copy at a time, since a transfer between cards blocks both of them.
+    pub fn copy_for(&self, replica: &Decoder<B>, vector: &Tensor<B, 1>) -> Tensor<B, 1> {
+        let _alone = COLLECTIVE.lock().unwrap_or_else(PoisonError::into_inner);
+        vector.clone().to_device(replica.device())
+    }
+
     /// The sum of each replica's vector, on the first device. It is a step of its own, so that a
     /// replica that fails leaves no other waiting.
     pub fn add_up(&self, mut vectors: Vec<Tensor<B, 1>>) -> Result<Tensor<B, 1>, Error> {

@@ -147,7 +147,7 @@ impl<'a, B: Kernels> Trainer<'a, B> {
         let seed =
             [seed as u32, (seed >> 32) as u32, self.momentum.time as u32].into_iter().fold(0, kernels::mix);
         let (weights, dropout) =
-            (self.weights.clone().to_device(decoder.device()), DropoutPlan { rate: dropout, seed });
+            (self.replicas.copy_for(decoder, &self.weights), DropoutPlan { rate: dropout, seed });
         let adapter = Adapter::from_flat(&self.shape, &weights);
         let (mut sum, mut tally) = (weights.zeros_like(), Tally::default());
         while !remaining.is_empty() {

@@ -232,7 +232,7 @@ mod tests {
         sets.extend(pulp::x86::V3::try_new().map(Arch::V3));
         for arch in sets {
             *ARCH.lock().unwrap() = Some(arch);
-            for (operation, error) in check::against_reference::<Flex>(&FlexDevice, 40) {
+            for (operation, error) in check::against_reference::<Flex>(&FlexDevice, 40, false) {
                 assert!(error < 1e-5, "{operation} is off by {error} with {arch:?}");
             }
             for precision in [Precision::F32, Precision::BF16, Precision::Nf4] {

@@ -7,6 +7,7 @@ mod attention;
 mod launch;
 mod matrix;
 mod pointwise;
+mod product;
 mod rowwise;
 #[cfg(feature = "wgpu")]
 mod tiled;
@@ -14,13 +15,12 @@ mod tiled;
 use std::ops::Range;
 
 use burn::tensor::{DType, Tensor};
-use burn_cubecl::{
-    BoolElement, CubeBackend, CubeRuntime, cubecl::stream_id::StreamId, kernel::cast, tensor::CubeTensor,
-};
+use burn_cubecl::{BoolElement, CubeBackend, CubeRuntime, cubecl::stream_id::StreamId, tensor::CubeTensor};
 
 use self::{
     launch::{raw, wrap},
     matrix::Matrix,
+    product::multiply,
 };
 use crate::{Dropout, Kernels, Mask, Qkv, Rotation, Rows, Weights};
 
@@ -29,6 +29,9 @@ type Backend<R, Bool> = CubeBackend<R, f32, i32, Bool>;
 pub trait Gpu: CubeRuntime {
     /// What a product's operands are rounded to. Its sums are always f32.
     const OPERAND: DType;
+    /// Their sides are padded to a multiple of this. Tensor cores load 16 bytes at a time, and every other
+    /// alignment would be a slower kernel to compile and tune.
+    const ALIGNMENT: usize = 8;
 
     /// Of two matrices, or of two batches of them.
     fn product(left: CubeTensor<Self>, right: CubeTensor<Self>) -> CubeTensor<Self>;
@@ -39,31 +42,24 @@ impl Gpu for burn_cubecl::cubecl::cuda::CudaRuntime {
     const OPERAND: DType = DType::BF16;
 
     fn product(left: CubeTensor<Self>, right: CubeTensor<Self>) -> CubeTensor<Self> {
-        tuned::product(left, right)
+        // Tuning compiles a dozen kernels, at a second each. Only the large layers repay that.
+        let (left_shape, right_shape, rank) = (left.meta.shape(), right.meta.shape(), left.meta.rank());
+        let large = rank == 2
+            && left_shape[0] * left_shape[1] * right_shape[1] >= crate::LARGE_PRODUCT.iter().product();
+        tuned::product(left, right, large)
     }
 }
 
 #[cfg(feature = "wgpu")]
 impl Gpu for burn_wgpu::WgpuRuntime {
     const OPERAND: DType = DType::F32;
+    // It needs no padding. Natively it keeps CUDA's, so that the tests on Vulkan cover that.
+    #[cfg(target_arch = "wasm32")]
+    const ALIGNMENT: usize = 1;
 
     fn product(left: CubeTensor<Self>, right: CubeTensor<Self>) -> CubeTensor<Self> {
         tiled::product(left, right)
     }
-}
-
-fn multiply<R: Gpu, Bool: BoolElement, const D: usize>(
-    left: Tensor<Backend<R, Bool>, D>,
-    right: Tensor<Backend<R, Bool>, D>,
-) -> Tensor<Backend<R, Bool>, D> {
-    let [left, right] = [left, right].map(|operand| {
-        // Casting a transposed view as it lies keeps the reads in order.
-        let is_transposed = raw(operand.clone()).meta.strides()[D - 1] != 1;
-        let flip =
-            |tensor: Tensor<Backend<R, Bool>, D>| if is_transposed { tensor.transpose() } else { tensor };
-        raw(flip(wrap(cast(raw(flip(operand)), R::OPERAND))))
-    });
-    wrap(R::product(left, right))
 }
 
 impl<R: Gpu, Bool: BoolElement> Kernels for Backend<R, Bool> {

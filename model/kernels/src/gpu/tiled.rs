@@ -7,24 +7,16 @@ use burn_cubecl::{
     tensor::CubeTensor,
 };
 
-use super::launch::{UNITS, cube, cubes, empty};
+use super::{
+    launch::{UNITS, cube, cubes, empty},
+    product::padded,
+};
 
 /// A cube's units form a square of this side. It is also the depth of one step.
 const SIDE: usize = UNITS.isqrt();
 /// Each unit sums a square of this side.
 const OWNED: usize = 4;
 const TILE: usize = SIDE * OWNED;
-
-/// The value at `row` and `column` of the matrix `batch`, or 0 outside it.
-#[cube]
-fn padded(tensor: &Tensor<f32>, batch: usize, row: usize, column: usize, #[comptime] rank: usize) -> f32 {
-    let mut value = 0.0f32;
-    if row < tensor.shape(rank - 2) && column < tensor.shape(rank - 1) {
-        value = tensor
-            [batch * tensor.stride(0) + row * tensor.stride(rank - 2) + column * tensor.stride(rank - 1)];
-    }
-    value
-}
 
 #[cube(launch)]
 fn tiled_kernel(
@@ -53,9 +45,9 @@ fn tiled_kernel(
         #[unroll]
         for part in 0..OWNED {
             lefts[(part * SIDE + y) * SIDE + x] =
-                padded(left, batch, first_row + part * SIDE, start + x, rank);
+                padded::<f32>(left, batch, first_row + part * SIDE, start + x, rank);
             rights[y * TILE + part * SIDE + x] =
-                padded(right, batch, start + y, first_column + part * SIDE, rank);
+                padded::<f32>(right, batch, start + y, first_column + part * SIDE, rank);
         }
         sync_cube();
         for step in 0..SIDE {

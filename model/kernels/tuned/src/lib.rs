@@ -10,7 +10,11 @@ use burn_cubecl::{
 
 /// The batched product of two tensors of one type, summed and returned in f32.
 #[inline(never)]
-pub fn product(left: CubeTensor<CudaRuntime>, right: CubeTensor<CudaRuntime>) -> CubeTensor<CudaRuntime> {
-    matmul(left, right, None, MatmulStrategy::Autotune, DType::F32)
-        .expect("autotuning falls back and never refuses")
+pub fn product(
+    left: CubeTensor<CudaRuntime>,
+    right: CubeTensor<CudaRuntime>,
+    tune: bool,
+) -> CubeTensor<CudaRuntime> {
+    let strategy = if tune { MatmulStrategy::Autotune } else { MatmulStrategy::Cube };
+    matmul(left, right, None, strategy, DType::F32).expect("both strategies fall back and never refuse")
 }
