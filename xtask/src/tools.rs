@@ -55,7 +55,9 @@ pub fn rust_linters(shell: &Shell) -> Result<()> {
 pub fn web(shell: &Shell) -> Result<()> {
     wasm_target(shell)?;
     if !has(shell, "trunk") {
-        cargo_install(shell, "trunk", TRUNK, &["--locked"])?;
+        // conda-forge's takes seconds, and a build many minutes.
+        conda_install(shell, "trunk", &[format!("trunk={TRUNK}")])
+            .or_else(|_| cargo_install(shell, "trunk", TRUNK, &["--locked"]))?;
     }
     // The command must be the very version of the library. Its own lock file does not always resolve.
     let lock = shell.read_file("Cargo.lock")?.replace('\r', "");
@@ -75,16 +77,25 @@ fn wasm_target(shell: &Shell) -> Result<()> {
     if Path::new(&library).is_dir() {
         return Ok(());
     }
-    if !folder.join("bin/trunk").exists() {
-        if cmd!(shell, "rustup target add {WASM}").run().is_ok() {
-            return Ok(());
-        }
-        cmd!(shell, "micromamba create -q -y -p {folder} -c conda-forge rust={CONDA_RUST} rust-std-{WASM}={CONDA_RUST} trunk={TRUNK}")
-            .run()
-            .with_context(|| format!("install Rust's {WASM} target, with rustup or with your package manager"))?;
+    if !folder.join("bin").exists() && cmd!(shell, "rustup target add {WASM}").run().is_ok() {
+        return Ok(());
     }
+    conda_install(
+        shell,
+        "rust-wasm",
+        &[format!("rust={CONDA_RUST}"), format!("rust-std-{WASM}={CONDA_RUST}")],
+    )
+    .with_context(|| format!("install Rust's {WASM} target, with rustup or with your package manager"))?;
     // `cargo xtask` names its own cargo here, and Trunk would use it.
     shell.set_var("CARGO", folder.join("bin/cargo"));
+    Ok(())
+}
+
+fn conda_install(shell: &Shell, name: &str, packages: &[String]) -> Result<()> {
+    let folder = tools_folder(name)?;
+    if !folder.join("bin").exists() {
+        cmd!(shell, "micromamba create -q -y -p {folder} -c conda-forge {packages...}").run()?;
+    }
     prepend_to_path(shell, &folder)
 }
 
