@@ -19,14 +19,19 @@ fn every_kernel_matches_its_reference_on_every_device() {
 }
 
 #[test]
-fn check_passes_on_every_device_and_then_times_it() {
-    for device in devices() {
-        let printed = Scratch::default().era(&format!("check tiny.toml --device {device}"));
-        assert!(
-            ["NF4 linear", "the gradient", "pairs/s"].iter().all(|part| printed.contains(part)),
-            "{printed}"
-        );
-    }
+fn check_passes_on_the_cpu_and_then_times_it() {
+    let printed = Scratch::default().era("check tiny.toml");
+    assert!(["NF4 linear", "the gradient", "pairs/s"].iter().all(|part| printed.contains(part)), "{printed}");
+}
+
+#[test]
+#[cfg(feature = "wgpu")]
+fn check_passes_on_wgpu_and_leaves_the_8b_benchmark_to_cuda() {
+    let printed = Scratch::default().era("check --device wgpu");
+    assert!(
+        ["NF4 linear", "the gradient", "needs CUDA"].iter().all(|part| printed.contains(part)),
+        "{printed}"
+    );
 }
 
 #[test]

@@ -5,63 +5,69 @@ use std::{fs, process::Stdio, thread, time::Duration};
 use serde_json::{Value, json};
 use tests::{
     command::{Scratch, parse_lines, question},
-    devices, expected_ids, fixture,
+    expected_ids, fixture,
 };
 
 #[test]
-fn a_run_learns_and_reports_on_every_device() {
-    for device in devices() {
-        let scratch = Scratch::default();
-        let printed = scratch.era(&format!(
-            "run tiny.toml --out run --set train.epochs=25 --set lora.dropout=0 --device {device}"
-        ));
-        assert!(
-            ["Overall F1", "8 in all", "paired 95% interval", "When did bridge"]
-                .iter()
-                .all(|part| printed.contains(part)),
-            "{printed}"
-        );
+fn a_run_learns_and_reports() {
+    let scratch = Scratch::default();
+    let printed = scratch.era("run tiny.toml --out run --set train.epochs=25 --set lora.dropout=0");
+    assert!(
+        ["Overall F1", "8 in all", "paired 95% interval", "When did bridge"]
+            .iter()
+            .all(|part| printed.contains(part)),
+        "{printed}"
+    );
 
-        let report: Value = serde_json::from_str(&scratch.read("run/report.json")).unwrap();
-        for (method, file) in [(0, "predictions-backbone"), (1, "predictions")] {
-            let scored: Value =
-                serde_json::from_str(&scratch.era(&format!("score run/{file}.jsonl --json"))).unwrap();
-            assert!(
-                scored
-                    .as_object()
-                    .unwrap()
-                    .iter()
-                    .all(|(key, value)| report["methods"][method][key] == *value)
-            );
-        }
-        assert_eq!(
-            report["methods"][1]["overall_f1"], 1.0,
-            "the task is easy enough to learn whole: {printed}"
-        );
-        for prediction in scratch.lines("run/predictions.jsonl") {
-            let belief = |class: usize| prediction["assessment"]["rag"]["belief"][class].as_f64().unwrap();
-            assert_eq!(
-                belief(2) > belief(3),
-                prediction["quadrant"] == "UG",
-                "the saved head should read the passage"
-            );
-        }
-
-        let log = scratch.lines("run/train-log.jsonl");
-        let (first, last) = (&log[0], log.last().unwrap());
-        assert!(first["lambda"] == 0.0 && last["lambda"] == 0.1);
+    let report: Value = serde_json::from_str(&scratch.read("run/report.json")).unwrap();
+    for (method, file) in [(0, "predictions-backbone"), (1, "predictions")] {
+        let scored: Value =
+            serde_json::from_str(&scratch.era(&format!("score run/{file}.jsonl --json"))).unwrap();
         assert!(
-            ["loss", "dpo", "sft", "edl_rag", "u_rag", "u_param"]
-                .iter()
-                .all(|key| last[key].as_f64() < first[key].as_f64()),
-            "{last}"
-        );
-        assert!(
-            last["edl_param"].is_f64()
-                && last["kappa"].as_f64() > Some(0.0)
-                && last["w_ds"].as_f64() > Some(1.0)
+            scored.as_object().unwrap().iter().all(|(key, value)| report["methods"][method][key] == *value)
         );
     }
+    assert_eq!(report["methods"][1]["overall_f1"], 1.0, "the task is easy enough to learn whole: {printed}");
+    for prediction in scratch.lines("run/predictions.jsonl") {
+        let belief = |class: usize| prediction["assessment"]["rag"]["belief"][class].as_f64().unwrap();
+        assert_eq!(
+            belief(2) > belief(3),
+            prediction["quadrant"] == "UG",
+            "the saved head should read the passage"
+        );
+    }
+
+    let log = scratch.lines("run/train-log.jsonl");
+    let (first, last) = (&log[0], log.last().unwrap());
+    assert!(first["lambda"] == 0.0 && last["lambda"] == 0.1);
+    assert!(
+        ["loss", "dpo", "sft", "edl_rag", "u_rag", "u_param"]
+            .iter()
+            .all(|key| last[key].as_f64() < first[key].as_f64()),
+        "{last}"
+    );
+    assert!(
+        last["edl_param"].is_f64() && last["kappa"].as_f64() > Some(0.0) && last["w_ds"].as_f64() > Some(1.0)
+    );
+}
+
+#[test]
+#[cfg(feature = "wgpu")]
+fn a_run_on_wgpu_agrees_with_the_cpus() {
+    let scratch = Scratch::default();
+    let evidence = |device: &str| -> Vec<f32> {
+        let few = "--set data.train_questions=10 --set data.test_questions=3 --set eval.demonstration_sets=0";
+        scratch.era(&format!("run tiny.toml --out {device} --device {device} {few}"));
+        let alpha =
+            |line: Value| serde_json::from_value::<Vec<f32>>(line["assessment"]["rag"]["alpha"].clone());
+        scratch
+            .lines(&format!("{device}/predictions.jsonl"))
+            .into_iter()
+            .flat_map(|line| alpha(line).unwrap())
+            .collect()
+    };
+    tests::assert_within(1e-3, &evidence("wgpu"), &evidence("cpu"), "α after a run");
+    assert_eq!(scratch.read("wgpu/pairs.jsonl"), scratch.read("cpu/pairs.jsonl"));
 }
 
 #[test]

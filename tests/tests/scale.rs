@@ -91,12 +91,22 @@ fn merged_shards_equal_one_run() {
     together("label tiny.toml", &["0/3", "2/3"]);
     scratch.assert_refused("pairs --out parts", &["1/3"]);
     together("label tiny.toml", &["1/3"]);
+    scratch.assert_refused("train --out parts", &["era pairs"]);
     scratch.era("pairs --out parts");
     scratch.era("train --out parts");
     together("eval", &["1/2", "2/2"]);
     let merging = scratch.command("eval --out parts").output().unwrap();
     assert!(!String::from_utf8_lossy(&merging.stderr).contains("Testing"), "the shards did all the work");
     assert!(scratch.contents("parts") == scratch.contents("whole"));
+}
+
+#[test]
+fn the_shards_of_a_file_add_up_to_it_and_do_not_overwrite_each_other() {
+    let (scratch, label) = (Scratch::default(), "label tiny.toml --data questions.jsonl");
+    scratch.era(&format!("{label} --shard 0/2 --out first.jsonl"));
+    scratch.assert_refused(&format!("{label} --shard 1/2 --out first.jsonl"), &["its own --out"]);
+    let second = scratch.era(&format!("{label} --shard 1/2"));
+    assert_eq!(scratch.read("first.jsonl") + &second, scratch.era(label));
 }
 
 /// A record as DPR publishes it: with `ctxs`, or in its training format with scores as text.
@@ -121,7 +131,7 @@ fn dpr_record(number: usize, for_training: bool) -> Value {
     record
 }
 
-/// `/KIND/FIRST-END.json.gz` has those questions. The kind `cut` breaks off.
+/// `/KIND/FIRST-END.json.gz` has those questions. The kind `cut` breaks off between two records.
 fn dpr_server(requests: Arc<AtomicUsize>) -> Server {
     Server::start(move |request| {
         requests.fetch_add(1, Ordering::Relaxed);
@@ -131,10 +141,10 @@ fn dpr_server(requests: Arc<AtomicUsize>) -> Server {
         };
         let records: Value = (first..end).map(|number| dpr_record(number, parts[1] == "training")).collect();
         let mut gzip = GzEncoder::new(Vec::new(), Compression::fast());
-        write!(gzip, "{records:#}").unwrap();
-        let mut bytes = gzip.finish().unwrap();
-        bytes.truncate(if parts[1] == "cut" { bytes.len() / 2 } else { bytes.len() });
-        Response::from_data(bytes).boxed()
+        let text = format!("{records:#}");
+        gzip.write_all(if parts[1] == "cut" { text.trim_end_matches(']') } else { &text }.as_bytes())
+            .unwrap();
+        Response::from_data(gzip.finish().unwrap()).boxed()
     })
 }
 
@@ -168,11 +178,11 @@ fn the_papers_recipe_runs_on_streamed_files_of_dprs_shapes() {
     scratch.era("label paper.toml --out again");
     assert_eq!(requests.load(Ordering::Relaxed), 5, "each file is read once");
 
-    write_recipe(&["cut/0-30"]);
+    write_recipe(&["cut/0-20"]);
     assert_failure(
         &scratch.command("label paper.toml --out cut").output().unwrap(),
         1,
-        &["cut/0-30", "again"],
+        &["cut/0-20", "again"],
     );
     write_recipe(&["results/no-such"]);
     scratch.assert_refused("label paper.toml --out missing", &["no-such", "404"]);

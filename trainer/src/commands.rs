@@ -122,6 +122,17 @@ fn label_file(options: &RunOptions, data: &str, shard: Option<Shard>, devices: &
     let partial = out.map(|out| files::with_suffix(out, ".partial"));
     let mut memo = partial.as_deref().map_or(Ok(Memo::unsaved()), |path| Memo::open(path, &[]))?;
     label::annotate(&backbone, &mut memo, &recipe, &mut records, "given")?;
+    if let (Some(shard), Some(out)) = (shard, out) {
+        let first = |records: &[Record]| records.first().map(|record| record.query.question.clone());
+        if read_records(&out.to_string_lossy(), Answers::Optional)
+            .is_ok_and(|old| first(&old) != first(&records))
+        {
+            refuse!(
+                "{} holds other questions than shard {shard}. Give each shard its own --out",
+                out.display()
+            );
+        }
+    }
     write_records(out, &records)?;
     partial.map(fs::remove_file);
     Ok(())
@@ -148,6 +159,12 @@ fn train_stage(mut options: RunOptions, pairs: Option<String>, devices: &DeviceO
     let given = pairs.is_some();
     if given {
         options.set.insert(0, "train.epochs=1".into());
+    }
+    if !given && has_label_shards(&options.folder())? {
+        refuse!(
+            "the shards' labels are not merged. Run `era pairs --out {}` first",
+            options.folder().display()
+        );
     }
     let recipe = options.stage_recipe(if given { &[] } else { &[LABEL, PAIRING] })?;
     let machine = Machine::find(devices, recipe.needs_cuda)?;
@@ -195,6 +212,7 @@ fn eval_stage(
         );
     }
     let backbone = adapter.load_backbone(options.model.as_deref(), &machine)?;
+    machine.require_room(&recipe, &backbone.base.config)?;
     let folder = RunFolder::open_shared(&options.folder(), &recipe, shard.map(|shard| ("eval", shard)))?;
     match shard {
         Some(shard) => eval::run_shard(&backbone, &adapter, &recipe, &split, &folder, shard),

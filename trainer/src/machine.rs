@@ -16,7 +16,7 @@ pub fn gib(bytes: u64) -> f64 {
     bytes as f64 / GIB
 }
 
-/// What a new process could take now, within its container's or job's limit.
+/// What a new process could take now, within its container's limit.
 pub fn free_host_bytes() -> Option<u64> {
     let mut system = System::new();
     system.refresh_memory();

@@ -1,6 +1,9 @@
 //! Questions at URLs: streamed until the recipe has enough, and cached with their top passages.
 
-use std::{collections::HashSet, io::BufRead};
+use std::{
+    collections::HashSet,
+    io::{self, BufRead},
+};
 
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
@@ -43,6 +46,9 @@ pub fn fetch(urls: &[&String], wanted: usize, passages: usize) -> Result<String>
             progress.iter_mut().for_each(|progress| progress.advance(1, ""));
             turn += 1;
         }
+        if records.len() < wanted {
+            note!("warning: the recipe asks for {wanted} questions, and its URLs have {}", records.len());
+        }
         files::write_lines(&path, records)?;
     }
     Ok(path.display().to_string())
@@ -53,20 +59,28 @@ struct Stream<'a> {
     url: &'a str,
     text: Box<dyn BufRead>,
     read: usize,
+    in_array: bool,
 }
 
 impl<'a> Stream<'a> {
     fn open(url: &'a str) -> Result<Self> {
         note!("Reading {url}");
         let name = url.split(['?', '#']).next().unwrap_or(url);
-        Ok(Self { url, text: Box::new(decoded(name, hub::stream(url)?)), read: 0 })
+        Ok(Self { url, text: Box::new(decoded(name, hub::stream(url)?)), read: 0, in_array: false })
     }
 
     fn next_object(&mut self) -> serde_json::Result<Option<Map<String, Value>>> {
         loop {
             match self.text.fill_buf().map_err(serde_json::Error::io)?.first() {
+                None if self.in_array => {
+                    return Err(serde_json::Error::io(io::ErrorKind::UnexpectedEof.into()));
+                }
                 None => return Ok(None),
-                Some(b'[' | b',' | b']' | b' ' | b'\t' | b'\r' | b'\n') => self.text.consume(1),
+                Some(&bracket @ (b'[' | b']')) => {
+                    self.in_array = bracket == b'[';
+                    self.text.consume(1);
+                }
+                Some(b',' | b' ' | b'\t' | b'\r' | b'\n') => self.text.consume(1),
                 Some(_) => {
                     return Map::deserialize(&mut serde_json::Deserializer::from_reader(&mut self.text))
                         .map(Some);
@@ -91,7 +105,7 @@ impl<'a> Stream<'a> {
             };
             self.read += 1;
             let mut line = Line { place, fields };
-            if line.get("answers") == Some(&json!([])) {
+            if line.get("answers").is_some() && line.texts("answers")?.is_empty() {
                 note!("warning: {} has no answer, and is left out", line.place);
                 continue;
             }

@@ -30,8 +30,12 @@ pub fn run(recipe: &Recipe, machine: &Machine) -> Result<()> {
         .try_for_each(|(kernel, error)| judge(kernel, error))?;
 
     files::print(&format!("A tiny NF4 model's training on {} against one CPU's\n", machine.name()))?;
-    let (found, expected) = (train_tiny(&machine.devices, true)?, train_tiny(&[Device::CPU], false)?);
-    for ((what, found), (_, expected)) in found.into_iter().zip(expected) {
+    let (found, expected) = (train_tiny(&machine.devices, true), train_tiny(&[Device::CPU], false)?);
+    if found.is_err() {
+        // The CPU managed, so the device is at fault and not the settings.
+        judge("training to the end", f32::INFINITY)?;
+    }
+    for ((what, found), (_, expected)) in found.into_iter().flatten().zip(expected) {
         let largest = |values: &mut dyn Iterator<Item = f32>| values.map(f32::abs).fold(0.0, f32::max);
         judge(
             what,
