@@ -1,5 +1,5 @@
 use burn::tensor::{Tensor, backend::Backend};
-use kernels::Rows;
+use kernels::{Kernels, Rows};
 
 /// Slots are reserved this many at a time, so decoding writes in place.
 const GROWTH: usize = 512;
@@ -11,7 +11,7 @@ pub(crate) struct BlockCache<B: Backend> {
     expected: usize,
 }
 
-impl<B: Backend> BlockCache<B> {
+impl<B: Kernels> BlockCache<B> {
     pub fn new(expected: usize) -> Self {
         Self { stored: None, expected }
     }
@@ -26,13 +26,13 @@ impl<B: Backend> BlockCache<B> {
     }
 }
 
-fn write<B: Backend>(stored: Option<Rows<B>>, new: Rows<B>, start: usize, capacity: usize) -> Rows<B> {
-    let [rows, width] = new.dims();
+fn write<B: Kernels>(stored: Option<Rows<B>>, new: Rows<B>, start: usize, capacity: usize) -> Rows<B> {
+    let [_, width] = new.dims();
     let blank = |rows| Tensor::zeros([rows, width], &new.device());
     let stored = match stored.map(|stored| (stored.dims()[0], stored)) {
         Some((held, stored)) if held >= capacity => stored,
         Some((held, stored)) => Tensor::cat(vec![stored, blank(capacity - held)], 0),
         None => blank(capacity),
     };
-    stored.slice_assign([start..start + rows, 0..width], new)
+    B::write_rows(stored, start, new)
 }

@@ -1,7 +1,7 @@
-// The system allocator returns each large activation to the OS, and then faults it in again.
 #[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+static ALLOCATOR: engine::Allocator = engine::Allocator;
 
 fn main() -> std::process::ExitCode {
+    engine::keep_freed_pages();
     trainer::main()
 }

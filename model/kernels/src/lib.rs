@@ -4,6 +4,8 @@
 //! WebGPU. Activations are `[tokens, features]` in f32. Base weights are frozen, so a backward pass
 //! returns the gradient of the activations only.
 
+#[cfg(feature = "allocator")]
+pub mod allocator;
 pub mod check;
 mod cpu;
 #[cfg(feature = "cuda")]
@@ -103,6 +105,12 @@ pub trait Kernels: Backend {
 
     /// `inputs` must have exactly the mask's slots.
     fn attend_backward(grad: Rows<Self>, inputs: Qkv<Self>, mask: &Mask<Self>, head_dim: usize) -> Qkv<Self>;
+
+    /// `stored` with `new` in its rows from `start`, in place if nothing shares it.
+    fn write_rows(stored: Rows<Self>, start: usize, new: Rows<Self>) -> Rows<Self> {
+        let [rows, width] = new.dims();
+        stored.slice_assign([start..start + rows, 0..width], new)
+    }
 
     /// Each row's probabilities, and its ln Σ eᶻ as `[tokens, 1]`.
     fn probabilities(logits: Rows<Self>) -> [Rows<Self>; 2];

@@ -14,7 +14,10 @@ mod training;
 use std::{collections::BTreeMap, path::PathBuf};
 
 pub use device::{Device, DeviceChoice, Finding, findings};
-pub use kernels::check::Random;
+pub use kernels::{
+    allocator::{Allocator, keep_freed_pages},
+    check::Random,
+};
 pub use memory::{Needs, Plan};
 use model::{AdapterWeights, AssessmentInput, Completion, Config, Ending, Quantisation, Request, Sampling};
 use shared::{Assessment, Quadrant, objective::Terms};

@@ -13,8 +13,6 @@ use super::{
 
 /// The backward pass sums a key head's gradients in this many parts, whatever the number of threads.
 const PARTS: usize = 4;
-/// Lanes in one step of the softmax.
-const STEP: usize = 8;
 
 #[derive(Clone, Copy)]
 pub struct Attention<'a> {
@@ -80,6 +78,11 @@ impl Part<'_> {
         self.tile.queries.len()
     }
 
+    /// Whole vectors are quicker than the exact lanes.
+    fn vector_lanes(&self) -> usize {
+        self.lanes().next_power_of_two().max(8)
+    }
+
     fn scale(&self) -> f32 {
         (self.of.head_dim as f32).sqrt().recip()
     }
@@ -112,9 +115,7 @@ impl Part<'_> {
 
     fn times_lanes(&self, left: Strided<'_>, right: &[Lane]) -> Vec<Lane> {
         let mut product = vec![[0.0; LANES]; left.shape[0]];
-        // Whole vectors are quicker to write than the exact lanes.
-        let vectors = self.lanes().next_power_of_two().max(STEP);
-        add_panel(product.as_flattened_mut(), LANES, left, right, vectors);
+        add_panel(product.as_flattened_mut(), LANES, left, right, self.vector_lanes());
         product
     }
 
@@ -143,9 +144,7 @@ impl Part<'_> {
         let mut weights = self.dots(keys, self.of.queries);
         let (part, scores) = (*self, &mut weights[..]);
         with_simd!(<> |_simd, part: Part<'a>, scores: &'a mut [Lane]| {
-            for step in 0..part.lanes().div_ceil(STEP) {
-                softmax_down(scores, step, &part.tile.seen_by, part.scale());
-            }
+            softmax_down(scores, part.vector_lanes(), &part.tile.seen_by, part.scale());
         });
         weights
     }
@@ -192,21 +191,19 @@ impl Part<'_> {
     }
 }
 
-/// The softmax of `scale` · scores over the slots, for one step of lanes.
+/// The softmax of `scale` · scores over the slots, in each of the first `lanes`.
 #[inline(always)]
-fn softmax_down(scores: &mut [Lane], step: usize, seen_by: &[u32], scale: f32) {
-    let bits: [u32; STEP] = array::from_fn(|lane| 1 << (step * STEP + lane));
-    let (mut highest, mut total) = ([f32::MIN; STEP], [0.0; STEP]);
+fn softmax_down(scores: &mut [Lane], lanes: usize, seen_by: &[u32], scale: f32) {
+    let (bits, lanes): ([u32; LANES], _) = (array::from_fn(|lane| 1 << lane), lanes.min(LANES));
+    let (mut highest, mut total) = ([f32::MIN; LANES], [0.0; LANES]);
     for (scores, seen_by) in scores.iter().zip(seen_by) {
-        let scores = scores.as_chunks::<STEP>().0[step];
-        for lane in 0..STEP {
+        for lane in 0..LANES {
             let score = if seen_by & bits[lane] == 0 { f32::MIN } else { scores[lane] };
             highest[lane] = if score > highest[lane] { score } else { highest[lane] };
         }
     }
     for (scores, seen_by) in scores.iter_mut().zip(seen_by) {
-        let scores = &mut scores.as_chunks_mut::<STEP>().0[step];
-        for lane in 0..STEP {
+        for lane in 0..lanes {
             let weight = exp_below((scores[lane] - highest[lane]) * scale);
             scores[lane] =
                 f32::from_bits(weight.to_bits() & u32::from(seen_by & bits[lane] != 0).wrapping_neg());
@@ -216,8 +213,7 @@ fn softmax_down(scores: &mut [Lane], step: usize, seen_by: &[u32], scale: f32) {
     // A lane past the tile's last query sees nothing.
     let shares = total.map(|total: f32| total.max(1.0).recip());
     for scores in scores {
-        let scores = &mut scores.as_chunks_mut::<STEP>().0[step];
-        for lane in 0..STEP {
+        for lane in 0..LANES {
             scores[lane] *= shares[lane];
         }
     }

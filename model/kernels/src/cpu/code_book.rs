@@ -8,7 +8,7 @@ use crate::nf4::CODE_BOOK;
 
 /// The value of the lower four bits of each byte, or of the upper four.
 #[inline(always)]
-pub fn look_up<S: Simd>(codes: [u8; LANES], upper: bool) -> Lane {
+pub fn look_up<S: Simd>(_: S, codes: [u8; LANES], upper: bool) -> Lane {
     #[cfg(target_arch = "x86_64")]
     match S::F32_LANES {
         // SAFETY: `S` has 16 lanes only with AVX-512.

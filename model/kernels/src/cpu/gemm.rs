@@ -106,16 +106,16 @@ pub fn accumulate<P: Panels>(sum: &mut [f32], left: Strided<'_>, right: &P) {
 
     let wanted = task_count(rows * depth * width);
     let panels = width.div_ceil(LANES);
-    let task_columns = panels.div_ceil(wanted) * LANES;
-    let column_tasks = width.div_ceil(task_columns);
+    let column_tasks = wanted.min(panels);
+    let first_column = |task: usize| width.min(task * panels / column_tasks * LANES);
     let row_tasks = rows.div_ceil(BLOCK_ROWS).max(wanted / column_tasks);
     // Whole tiles, of any height.
     let task_rows = rows.div_ceil(row_tasks).next_multiple_of(24);
     let output = &Output { start: sum.as_mut_ptr(), width };
 
     threads::map(rows.div_ceil(task_rows) * column_tasks, |task| {
-        let (row, column) = (task / column_tasks * task_rows, task % column_tasks * task_columns);
-        let (rows, columns) = (row..rows.min(row + task_rows), column..width.min(column + task_columns));
+        let (row, part) = (task / column_tasks * task_rows, task % column_tasks);
+        let (rows, columns) = (row..rows.min(row + task_rows), first_column(part)..first_column(part + 1));
         with_simd!(<P: Panels> |simd, output: &'a Output, left: Strided<'a>, right: &'a P,
             rows: Range<usize>, columns: Range<usize>| {
             block(simd, *output, left, right, rows, columns);

@@ -190,6 +190,13 @@ impl Kernels for Flex {
         })
     }
 
+    // Flex's own copies the whole tensor.
+    fn write_rows(stored: Rows<Self>, start: usize, new: Rows<Self>) -> Rows<Self> {
+        let (start, mut stored, new) = (start * new.dims()[1], Host::new(stored), Host::new(new));
+        stored.values_mut()[start..][..new.values().len()].copy_from_slice(new.values());
+        stored.into_rows()
+    }
+
     fn probabilities(logits: Rows<Self>) -> [Rows<Self>; 2] {
         let log_sums = vec![OnceLock::new(); logits.dims()[0]];
         let probabilities = edit_rows(logits, rowwise::Softmax { log_sums: &log_sums });

@@ -172,7 +172,7 @@ impl Packed {
                         for upper in [false, true] {
                             let at = first + 2 * pair + usize::from(upper);
                             if at < count {
-                                lane = look_up::<S>(codes, upper);
+                                lane = look_up(simd, codes, upper);
                                 for (value, scale) in lane.iter_mut().zip(scales) {
                                     *value *= scale;
                                 }
@@ -189,8 +189,9 @@ impl Packed {
     /// the sums, which are taken in the order of the general product.
     pub(super) fn project_one(&self, x: &[f32]) -> Vec<f32> {
         let mut product = vec![0.0; self.shape[0].next_multiple_of(LANES)];
-        let task_outputs =
-            self.shape[0].div_ceil(task_count(self.shape[0] * x.len())).next_multiple_of(LANES);
+        let task_outputs = self.shape[0]
+            .div_ceil(task_count(self.shape[0] * x.len()).min(threads::count()))
+            .next_multiple_of(LANES);
         threads::for_chunks(&mut product, task_outputs, |task, sums| {
             let (matrix, first) = (self, task * task_outputs);
             with_simd!(<> |simd, matrix: &'a Packed, x: &'a [f32], first: usize, sums: &'a mut [f32]| {
