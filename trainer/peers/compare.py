@@ -1,0 +1,78 @@
+"""Runs `era bench` and its peers in turn, and prints each one's median and range as a Markdown table."""
+
+import argparse
+import contextlib
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+
+import llama_peer
+import torch
+import torch_peers
+from workload import read_questions
+
+MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+NF4 = ["--set", "quantisation.blocks=nf4", "--set", "quantisation.embedding=nf4"]
+
+
+def bench(options: argparse.Namespace, parts: str, *more: str) -> dict[str, dict[str, float]]:
+    command = [options.era, "bench", "--json", "--device", "cpu", "--train", options.data, "--only", parts]
+    sizes = ["--steps", str(options.steps), "--questions", str(options.questions)]
+    environment = os.environ | {"RAYON_NUM_THREADS": str(options.threads)}
+    output = subprocess.check_output([*command, *sizes, *more], env=environment)
+    figures: dict[str, dict[str, float]] = json.loads(output)
+    return figures
+
+
+def one_round(options: argparse.Namespace, folder: Path) -> Iterator[tuple[str, float, float]]:
+    """Each comparison's name, ERA's rate and the peer's."""
+    pairs = read_questions(options.data, options.steps * torch_peers.PAIRS_PER_STEP)
+    ours = bench(options, "training")["training"]
+    yield "Pairs/s, TRL", ours["pairs_per_second"], torch_peers.trl_pairs_per_second(MODEL, pairs)
+    yield "Tokens/s, PEFT", ours["tokens_per_second"], torch_peers.peft_tokens_per_second(MODEL, pairs)
+
+    ours = bench(options, "labelling")["labelling"]
+    theirs = torch_peers.generate_questions_per_second(MODEL, read_questions(options.data, options.questions))
+    yield "Labelled questions/s, transformers", ours["questions_per_second"], theirs
+
+    quantised = bench(options, "prompt,decoding", *NF4)
+    for kind in ("Q4_0", "Q4_K_M"):
+        rates = llama_peer.tokens_per_second(MODEL, kind, options.threads, folder)
+        for part, rate in zip(("prompt", "decoding"), rates, strict=True):
+            yield f"{part.title()} tokens/s, llama.cpp {kind}", quantised[part]["tokens_per_second"], rate
+
+
+def summary(rates: tuple[float, ...]) -> str:
+    return f"{statistics.median(rates):.3g} ({min(rates):.3g} to {max(rates):.3g})"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("era", type=Path, help="the built binary")
+    parser.add_argument("data", type=Path, help="a question file")
+    for name, default in {"rounds": 3, "steps": 2, "questions": 32, "threads": 2}.items():
+        parser.add_argument(f"--{name}", type=int, default=default)
+    options = parser.parse_args()
+    torch.set_num_threads(options.threads)
+
+    rates = defaultdict(list)
+    with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(sys.stderr):
+        for _ in range(options.rounds):
+            for name, *both in one_round(options, Path(folder)):
+                print(name, *both)
+                rates[name].append(both)
+    print("| Measure and peer | ERA | Peer | Ratio |\n|---|---|---|---|")
+    for name, rounds in rates.items():
+        ours, theirs = zip(*rounds, strict=True)
+        ratio = statistics.median(ours) / statistics.median(theirs)
+        print(f"| {name} | {summary(ours)} | {summary(theirs)} | {ratio:.2f}× |")
+
+
+if __name__ == "__main__":
+    main()
