@@ -1,4 +1,5 @@
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use shared::calibration::Calibration;
 
 use crate::{Error, Quantisation, Template};
 
@@ -14,6 +15,8 @@ pub struct AdapterCard {
     pub gamma: f64,
     /// A hash of the pairs, the base and the settings that made the adapter.
     pub training_fingerprint: String,
+    #[serde(default)]
+    pub calibration: Option<Calibration>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -44,15 +47,21 @@ impl AdapterCard {
             quantisation,
             gamma,
             training_fingerprint,
+            calibration: None,
         }
     }
 
     pub fn parse(json: &[u8]) -> Result<Self, Error> {
-        let damaged = |error| Error::damaged(Self::FILE, error);
-        let value: serde_json::Value = serde_json::from_slice(json).map_err(damaged)?;
-        match value["format_version"].as_u64() {
-            Some(version) if version > Self::FORMAT_VERSION => Err(Error::NewerFormat(version)),
-            _ => serde_json::from_value(value).map_err(damaged),
-        }
+        parse_versioned(Self::FILE, json, Self::FORMAT_VERSION)
+    }
+}
+
+/// A file from a later release is named as such, and not as damaged.
+pub(crate) fn parse_versioned<T: DeserializeOwned>(file: &str, json: &[u8], newest: u64) -> Result<T, Error> {
+    let damaged = |error| Error::damaged(file, error);
+    let value: serde_json::Value = serde_json::from_slice(json).map_err(damaged)?;
+    match value["format_version"].as_u64() {
+        Some(version) if version > newest => Err(Error::NewerFormat(version)),
+        _ => serde_json::from_value(value).map_err(damaged),
     }
 }

@@ -27,6 +27,11 @@ impl Wanted {
         let width = self.shape[self.shape.len() - 1];
         [self.shape.iter().product::<usize>() / width, width]
     }
+
+    pub fn bytes(&self, precision: Precision) -> usize {
+        let [rows, width] = self.matrix_shape();
+        rows * precision.bytes(width)
+    }
 }
 
 /// In the order in which [`Decoder::load`] asks for them.

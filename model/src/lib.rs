@@ -4,6 +4,7 @@
 mod adapter;
 mod assess;
 mod block;
+pub mod bundle;
 mod cache;
 mod card;
 mod checkpoint;
@@ -34,5 +35,5 @@ pub use lora::{Adapter, Head};
 pub use prompt::{Demonstration, Prompter, Shown};
 pub use quantisation::{Held, Quantisation};
 pub use sampling::Sampling;
-pub use shards::{Shard, Shards, write_nf4_header};
+pub use shards::{Shard, Shards, write_header};
 pub use template::{PromptLimits, Template, TemplateKind};

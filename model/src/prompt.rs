@@ -1,12 +1,12 @@
 //! Text to tokens and back: the one prompt builder of labelling, training, evaluation and the page.
 
 use serde::{Deserialize, Serialize};
-use shared::{Passage, Query};
+use shared::{LeftOut, Passage, Query};
 use tokenizers::{Encoding, NormalizedString, Tokenizer};
 
-use crate::{Config, Ending, Error, Template, TemplateKind};
+use crate::{Config, Ending, Error, Template, TemplateKind, bundle::TOKENIZER_FILE as FILE};
 
-const FILE: &str = "tokenizer.json";
+const QUOTED_CHARACTERS: usize = 40;
 
 /// A question and its passages as the model sees them: one line each, trimmed to fit.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -14,12 +14,21 @@ pub struct Shown {
     pub question: String,
     pub passages: Vec<String>,
     #[serde(skip)]
-    pub trimmed_tokens: usize,
+    pub left_out: Vec<LeftOut>,
 }
 
 impl Shown {
+    pub fn new(question: &str, passages: &[&str]) -> Self {
+        let passages = passages.iter().map(|&passage| passage.to_owned()).collect();
+        Self { question: question.into(), passages, left_out: Vec::new() }
+    }
+
     pub fn closed_book(&self) -> Self {
-        Self { question: self.question.clone(), passages: Vec::new(), trimmed_tokens: 0 }
+        Self::new(&self.question, &[])
+    }
+
+    pub fn trimmed_tokens(&self) -> usize {
+        self.left_out.iter().map(|part| part.tokens).sum()
     }
 }
 
@@ -29,6 +38,12 @@ pub struct Demonstration {
     #[serde(flatten)]
     pub shown: Shown,
     pub answer: String,
+}
+
+impl Demonstration {
+    pub fn new(passages: &[&str], question: &str, answer: &str) -> Self {
+        Self { shown: Shown::new(question, passages), answer: answer.into() }
+    }
 }
 
 pub struct Prompter {
@@ -142,26 +157,44 @@ impl Prompter {
     pub fn fit_beside(&self, query: &Query, answer_tokens: usize) -> Result<Shown, Error> {
         let answer = answer_tokens.max(self.template.limits.max_answer_tokens);
         let budget = self.window.saturating_sub(answer);
-        let passages = query.passages.iter().filter_map(passage_line).collect();
-        let mut shown = Shown { question: one_line(&query.question), passages, trimmed_tokens: 0 };
+        let numbered = (1..).zip(&query.passages);
+        let (numbers, lines): (Vec<usize>, Vec<String>) =
+            numbered.filter_map(|(number, passage)| Some((number, passage_line(passage)?))).unzip();
         // Passages that begin past the budget go first, so that a long list is encoded only once.
-        let lengths = shown.passages.iter().map(|passage| Ok(self.encode(passage)?.len()));
+        let lengths = lines.iter().map(|line| Ok(self.encode(line)?.len()));
         let lengths = lengths.collect::<Result<Vec<usize>, Error>>()?;
         let starts = lengths.iter().scan(0, |end, length| Some(std::mem::replace(end, *end + length)));
         let reached = starts.take_while(|&start| start < budget).count();
-        shown.passages.truncate(reached);
-        shown.trimmed_tokens = lengths[reached..].iter().sum();
+        let mut shown = Shown::new(&one_line(&query.question), &[]);
+        shown.passages = lines[..reached].to_vec();
+        self.trim(&mut shown, answer)?;
+
+        for (at, line) in lines.iter().enumerate() {
+            let read = shown.passages.get(at).map_or("", String::as_str);
+            if read.len() < line.len() {
+                shown.left_out.push(LeftOut {
+                    passage: numbers[at],
+                    whole: read.is_empty(),
+                    tokens: lengths[at].saturating_sub(self.encode(read)?.len()),
+                    from: line[read.len()..].trim_start().chars().take(QUOTED_CHARACTERS).collect(),
+                });
+            }
+        }
+        Ok(shown)
+    }
+
+    fn trim(&self, shown: &mut Shown, answer: usize) -> Result<(), Error> {
+        let budget = self.window.saturating_sub(answer);
         loop {
-            let tokens = self.prompt(&[], &shown)?.len();
+            let tokens = self.prompt(&[], shown)?.len();
             if tokens <= budget {
-                return Ok(shown);
+                return Ok(());
             }
             let Some(mut last) = shown.passages.pop() else {
                 return Err(Error::TooLong { question: tokens, answer, window: self.window });
             };
             let encoding = self.encode(&last)?;
             let kept = encoding.len().saturating_sub(tokens - budget);
-            shown.trimmed_tokens += encoding.len() - kept;
             let cut = encoding.get_offsets().get(kept).map_or(0, |&(start, _)| start);
             last.truncate(last.floor_char_boundary(cut.min(last.len() - 1)));
             if kept > 0 && !last.trim_end().is_empty() {
@@ -186,6 +219,16 @@ impl Prompter {
             [] => Err(Error::damaged(FILE, "it gives no token for the prompt")),
             ids => Ok(ids.to_vec()),
         }
+    }
+
+    /// The question alone, after three examples that show an untrained model to answer in a few words.
+    pub fn memory_prompt(&self, shown: &Shown) -> Result<Vec<u32>, Error> {
+        let examples = [
+            Demonstration::new(&[], "What is the capital of Estonia?", "Tallinn"),
+            Demonstration::new(&[], "who wrote the novel dracula", "Bram Stoker"),
+            Demonstration::new(&[], "In which year did the Eiffel Tower open?", "1889"),
+        ];
+        self.prompt(&examples, &shown.closed_book())
     }
 
     /// An answer's tokens, ending with the stop token.

@@ -90,15 +90,16 @@ impl<R: Read + Seek> Shards<R> {
     }
 }
 
-/// Starts a shard of NF4 matrices. Their bytes must follow, in this order.
-pub fn write_nf4_header(matrices: &[Wanted], out: &mut dyn Write) -> io::Result<()> {
+/// Starts a shard of these tensors, each in its precision. Their bytes must follow, in this order.
+pub fn write_header(tensors: &[(&Wanted, Precision)], out: &mut dyn Write) -> io::Result<()> {
     let mut end = 0;
-    let entry = |wanted: &Wanted| {
-        let (shape, start) = (stored_shape(wanted, Precision::Nf4), end);
-        end += shape.iter().product::<usize>();
-        (wanted.name.clone(), TensorInfo { dtype: Dtype::U8, shape, data_offsets: (start, end) })
+    let entry = |&(wanted, precision): &(&Wanted, Precision)| {
+        let dtype = DTYPES.iter().find(|(known, _)| *known == precision).expect("each is listed").1;
+        let (shape, start) = (stored_shape(wanted, precision), end);
+        end += wanted.bytes(precision);
+        (wanted.name.clone(), TensorInfo { dtype, shape, data_offsets: (start, end) })
     };
-    let header = Metadata::new(None, matrices.iter().map(entry).collect()).map_err(io::Error::other)?;
+    let header = Metadata::new(None, tensors.iter().map(entry).collect()).map_err(io::Error::other)?;
     let header = serde_json::to_vec(&header)?;
     out.write_all(&(header.len() as u64).to_le_bytes())?;
     out.write_all(&header)

@@ -1,5 +1,7 @@
 //! When two answers are the same, and when a passage holds one.
 
+use std::collections::HashSet;
+
 use unicode_normalization::{
     UnicodeNormalization,
     char::{canonical_combining_class, is_combining_mark},
@@ -33,6 +35,21 @@ pub fn is_correct(output: &str, aliases: &[String]) -> bool {
         wanted if wanted.is_empty() => !alias.trim().is_empty() && alias.trim() == output.trim(),
         wanted => wanted == normalised,
     })
+}
+
+/// Whether two answers name different things. They do not when one has all the words of the other, as
+/// "Barack Obama" has those of "Obama", or when they only write a small number in two ways.
+pub fn differ(first: &str, second: &str) -> bool {
+    const NUMBERS: &str = "zero one two three four five six seven eight nine ten eleven twelve";
+    let in_digits = |word: &str| {
+        NUMBERS.split(' ').position(|number| number == word).map_or(word.to_owned(), |at| at.to_string())
+    };
+    let [mine, theirs]: [HashSet<String>; 2] =
+        [first, second].map(|answer| normalise(answer).split_whitespace().map(in_digits).collect());
+    if mine.is_empty() || theirs.is_empty() {
+        return first.trim() != second.trim();
+    }
+    !mine.is_subset(&theirs) && !theirs.is_subset(&mine)
 }
 
 /// Whether `text` holds `alias` as whole words.

@@ -1,6 +1,10 @@
 use serde::{Deserialize, Serialize};
 
-use crate::{Opinion, answers, dempster};
+use crate::{
+    Opinion, Quadrant, answers,
+    calibration::{Calibration, Recall},
+    dempster::{self, Claim, Masses},
+};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Passage {
@@ -23,6 +27,85 @@ pub struct Query {
     pub passages: Vec<Passage>,
 }
 
+/// A model's output.
+#[derive(Clone, Copy, Debug)]
+pub struct Said<'a> {
+    pub text: &'a str,
+    pub probability: f64,
+}
+
+/// What the adapter made of some passages.
+#[derive(Clone, Copy, Debug)]
+pub struct Reading<'a> {
+    /// As the model saw them.
+    pub passages: &'a [String],
+    pub said: Said<'a>,
+    pub rag: Opinion,
+}
+
+impl<'a> Reading<'a> {
+    /// The answer if the passages hold it, trusted as far as the `rag` head finds it Supported.
+    fn claim(&self) -> Claim<'a> {
+        let text = self.said.text;
+        let held = self.passages.iter().any(|passage| answers::contains(passage, text));
+        Claim {
+            answer: (held && !answers::is_abstention(text)).then_some(text),
+            mass: Masses::from(&self.rag).supported,
+        }
+    }
+}
+
+/// What the question alone gives.
+#[derive(Clone, Copy, Debug)]
+pub struct Memory<'a> {
+    /// With the adapter off.
+    pub said: Said<'a>,
+    pub param: Opinion,
+}
+
+/// A passage, or the end of one, that did not fit in the model's window.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LeftOut {
+    /// It counts from 1.
+    pub passage: usize,
+    pub whole: bool,
+    pub tokens: usize,
+    /// The start of what the model did not read.
+    pub from: String,
+}
+
+impl std::fmt::Display for LeftOut {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let Self { passage, whole, tokens, from } = self;
+        let part = if *whole { "Passage" } else { "The end of passage" };
+        write!(out, "{part} {passage} did not fit: {tokens} tokens, from “{from}”.")
+    }
+}
+
+/// One passage, read without the others.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct PassageAlone {
+    /// The answer that it states.
+    pub answer: Option<String>,
+    pub supported: f64,
+    /// With each passage, in order.
+    pub conflicts: Vec<f64>,
+}
+
+impl PassageAlone {
+    /// Each of `readings` has one passage.
+    pub fn compare(readings: &[Reading<'_>]) -> Vec<Self> {
+        let claims: Vec<Claim<'_>> = readings.iter().map(Reading::claim).collect();
+        let alone = |claim: &Claim<'_>| Self {
+            answer: claim.answer.map(str::to_owned),
+            supported: claim.mass,
+            conflicts: claims.iter().map(|other| claim.conflict(other)).collect(),
+        };
+        claims.iter().map(alone).collect()
+    }
+}
+
 /// An answer or an abstention, with the evidence behind it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -39,27 +122,66 @@ pub struct Assessment {
     pub kappa: f64,
     /// w_ds
     pub weight: f64,
-    /// Tokens of the passages that did not fit in the prompt.
-    pub trimmed_tokens: usize,
+    /// The closed-book answer with the adapter off, however unsure.
+    pub memory_answer: Option<String>,
+    pub memory_probability: f64,
+    /// The chance that `memory_answer` is right.
+    pub memory_trust: f64,
+    /// The answer, when the passages hold it.
+    pub context_answer: Option<String>,
+    /// Dempster's conflict between `memory_answer` and `context_answer`.
+    pub contradiction: f64,
+    pub left_out: Vec<LeftOut>,
+    /// An answer that was too unsure for a limit on errors.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub withheld: Option<String>,
+    /// Only on request.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub passages: Option<Vec<PassageAlone>>,
 }
 
 impl Assessment {
-    /// `output` is the model's text, and `gamma` the γ that it was trained with.
-    pub fn new(id: &str, output: &str, probability: f64, rag: Opinion, param: Opinion, gamma: f64) -> Self {
+    /// `gamma` and `calibration` are the adapter's.
+    pub fn new(
+        id: &str,
+        reading: &Reading<'_>,
+        Memory { said: recalled, param }: Memory<'_>,
+        gamma: f64,
+        calibration: Option<&Calibration>,
+    ) -> Self {
+        let (Reading { said, rag, .. }, context) = (*reading, reading.claim());
+        let memory = Claim {
+            answer: Some(recalled.text).filter(|text| !text.is_empty() && !answers::is_abstention(text)),
+            mass: Recall::new(&param, recalled.probability).trust(calibration),
+        };
         Self {
             id: id.to_owned(),
-            answer: (!answers::is_abstention(output)).then(|| output.to_owned()),
-            probability,
+            answer: (!answers::is_abstention(said.text)).then(|| said.text.to_owned()),
+            probability: said.probability,
             rag,
             param,
             kappa: dempster::kappa(&rag, &param),
             weight: dempster::conflict_weight(&rag, &param, gamma),
-            trimmed_tokens: 0,
+            memory_answer: memory.answer.map(str::to_owned),
+            memory_probability: recalled.probability,
+            memory_trust: memory.answer.map_or(0.0, |_| memory.mass),
+            context_answer: context.answer.map(str::to_owned),
+            contradiction: memory.conflict(&context),
+            left_out: Vec::new(),
+            withheld: None,
+            passages: None,
         }
     }
 
     /// Ranks answers: the belief that the question is answerable, times the answer's probability.
     pub fn confidence(&self) -> f64 {
-        self.rag.belief_in(crate::Quadrant::is_answerable) * self.probability
+        self.rag.belief_in(Quadrant::is_answerable) * self.probability
+    }
+
+    /// Abstains, unless the answer has at least this confidence.
+    pub fn withhold_below(&mut self, confidence: f64) {
+        if self.answer.is_some() && self.confidence() < confidence {
+            self.withheld = self.answer.take();
+        }
     }
 }

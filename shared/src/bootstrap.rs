@@ -1,8 +1,8 @@
-//! Percentile bootstrap 95% intervals of Overall F1, resampling questions.
+//! Percentile bootstrap 95% intervals, resampling questions.
 
 use rand::{RngExt, SeedableRng, rngs::ChaCha8Rng};
 
-use crate::metrics::{Metrics, Outcome};
+use crate::metrics::{self, Metrics, Outcome};
 
 const RESAMPLES: usize = 2000;
 
@@ -17,6 +17,18 @@ pub fn paired_difference(first: &[Outcome], second: &[Outcome], seed: u64) -> Op
         return None;
     }
     interval(first.len(), seed, |picks| Some(f1_of(first, picks)? - f1_of(second, picks)?))
+}
+
+/// The interval of [`crate::auroc`].
+pub fn auroc(cases: &[(f64, bool)], seed: u64) -> Option<[f64; 2]> {
+    interval(cases.len(), seed, |picks| crate::auroc(picks.iter().map(|&pick| cases[pick])))
+}
+
+/// The interval of the share that is true.
+pub fn share(cases: &[bool], seed: u64) -> Option<[f64; 2]> {
+    interval(cases.len(), seed, |picks| {
+        metrics::share(picks.iter().filter(|&&pick| cases[pick]).count(), picks.len())
+    })
 }
 
 fn f1_of(outcomes: &[Outcome], picks: &[usize]) -> Option<f64> {

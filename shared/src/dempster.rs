@@ -1,6 +1,6 @@
-//! Dempster-Shafer theory on the frame {Supported, Unsupported}.
+//! Dempster-Shafer theory on the frame {Supported, Unsupported}, and on the frame of candidate answers.
 
-use crate::{Opinion, PerQuadrant, Quadrant};
+use crate::{Opinion, PerQuadrant, Quadrant, answers};
 
 /// A mass function. The three masses sum to 1.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -43,6 +43,26 @@ impl Masses {
             return Err(TotalConflict);
         }
         Ok(Self { supported: supported / kept, unsupported: unsupported / kept, either: either / kept })
+    }
+}
+
+/// The conflict between two [`Claim`]s from which it is worth a warning.
+pub const CONTRADICTION_WARNING: f64 = 0.25;
+
+/// A source that puts `mass` on one answer and the rest on Ω. With no answer, all is on Ω.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Claim<'a> {
+    pub answer: Option<&'a str>,
+    pub mass: f64,
+}
+
+impl Claim<'_> {
+    /// The mass on pairs of answers that differ.
+    pub fn conflict(&self, other: &Self) -> f64 {
+        match self.answer.zip(other.answer) {
+            Some((mine, theirs)) if answers::differ(mine, theirs) => self.mass * other.mass,
+            _ => 0.0,
+        }
     }
 }
 

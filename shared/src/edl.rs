@@ -22,11 +22,17 @@ pub fn fit(alpha: PerQuadrant, label: Quadrant) -> Term {
 /// L_KL = KL[Dir(α̃) ‖ Dir(1)], where α̃ is α without the evidence for the label.
 pub fn kl(mut alpha: PerQuadrant, label: Quadrant) -> Term {
     alpha[label.index()] = 1.0;
+    let mut term = vacuity(alpha);
+    term.gradient[label.index()] = 0.0;
+    term
+}
+
+/// KL[Dir(α) ‖ Dir(1)], the loss for junk, on which any evidence is misleading.
+pub fn vacuity(alpha: PerQuadrant) -> Term {
     let strength: f64 = alpha.iter().sum();
     let per_class = |a: f64| (a - 1.0) * (a.digamma() - strength.digamma()) - ln_gamma(a);
     let value = ln_gamma(strength) - ln_gamma(CLASSES) + alpha.into_iter().map(per_class).sum::<f64>();
-    let mut gradient = alpha.map(|a| (a - 1.0) * a.trigamma() - (strength - CLASSES) * strength.trigamma());
-    gradient[label.index()] = 0.0;
+    let gradient = alpha.map(|a| (a - 1.0) * a.trigamma() - (strength - CLASSES) * strength.trigamma());
     Term { value, gradient }
 }
 

@@ -2,7 +2,9 @@
 
 pub mod answers;
 mod assessment;
+mod auroc;
 pub mod bootstrap;
+pub mod calibration;
 pub mod dempster;
 pub mod edl;
 pub mod metrics;
@@ -11,6 +13,7 @@ mod opinion;
 mod quadrant;
 pub mod selective;
 
-pub use assessment::{Assessment, Passage, Query};
+pub use assessment::{Assessment, LeftOut, Memory, Passage, PassageAlone, Query, Reading, Said};
+pub use auroc::auroc;
 pub use opinion::Opinion;
 pub use quadrant::{PerQuadrant, Quadrant};

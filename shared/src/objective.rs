@@ -42,10 +42,19 @@ pub struct Outputs {
     pub param_logits: PerQuadrant,
 }
 
+/// The part of an input that means nothing. A head that reads it is trained to have no evidence.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Junk {
+    Question,
+    Passages,
+}
+
 /// What is fixed about a pair.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Target {
     pub quadrant: Quadrant,
+    pub junk: Option<Junk>,
     /// From the backbone with the adapter off.
     pub reference: LogProbs,
     pub chosen_tokens: usize,
@@ -95,8 +104,11 @@ impl Objective {
 
         let rag = Opinion::from_logits(outputs.rag_logits);
         let param = Opinion::from_logits(outputs.param_logits);
-        let edl_rag = edl::loss(rag.alpha, target.quadrant, lambda);
-        let edl_param = edl::loss(param.alpha, target.quadrant, lambda);
+        let evidential = |head: &Opinion, reads_junk: bool| {
+            if reads_junk { edl::vacuity(head.alpha) } else { edl::loss(head.alpha, target.quadrant, lambda) }
+        };
+        let edl_rag = evidential(&rag, target.junk.is_some());
+        let edl_param = evidential(&param, target.junk == Some(Junk::Question));
         let w_ds = dempster::conflict_weight(&rag, &param, self.gamma);
 
         let terms = Terms {

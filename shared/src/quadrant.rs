@@ -32,6 +32,10 @@ impl Quadrant {
         self as usize
     }
 
+    pub fn is_known(self) -> bool {
+        matches!(self, Self::KG | Self::KN)
+    }
+
     pub fn is_gold(self) -> bool {
         matches!(self, Self::KG | Self::UG)
     }

@@ -5,7 +5,7 @@ use shared::{
     Opinion, PerQuadrant, Quadrant,
     dempster::{self, Masses, TotalConflict},
     edl,
-    objective::{LogProbs, Objective, Outputs, Target},
+    objective::{Junk, LogProbs, Objective, Outputs, Target},
 };
 
 #[track_caller]
@@ -75,6 +75,7 @@ fn values(Outputs { policy, rag_logits, param_logits }: Outputs) -> Vec<f64> {
 fn target(label: usize) -> Target {
     Target {
         quadrant: Quadrant::ALL[label],
+        junk: None,
         reference: LogProbs { chosen: -7.0, rejected: -2.0 },
         chosen_tokens: 4,
     }
@@ -91,6 +92,25 @@ fn dpo_and_sft_match_a_worked_case() {
     assert_near(terms.loss, terms.w_ds * terms.dpo + 0.1 * (terms.edl_rag + terms.edl_param) + 0.75, 1e-12);
 }
 
+#[test]
+fn junk_takes_the_evidence_from_each_head_that_reads_it() {
+    let pushes = |junk| {
+        let (_, gradient) =
+            Objective::default().evaluate(&outputs([3.0; 10]), &Target { junk, ..target(0) }, 0.1);
+        [gradient.rag_logits, gradient.param_logits].map(|logits| logits.iter().all(|&slope| slope > 0.0))
+    };
+    assert_eq!(
+        [None, Some(Junk::Passages), Some(Junk::Question)].map(pushes),
+        [[false; 2], [true, false], [true; 2]]
+    );
+    // Dir(2, 1, 1, 1) has the density 24p, so its KL from Dir(1) is ln 4 + ψ(2) − ψ(5).
+    assert_near(
+        edl::vacuity([2.0, 1.0, 1.0, 1.0]).value,
+        4f64.ln() - (1.0 / 2.0 + 1.0 / 3.0 + 1.0 / 4.0),
+        1e-12,
+    );
+}
+
 fn any_logits() -> impl Strategy<Value = PerQuadrant> {
     prop::array::uniform4(prop_oneof![4 => -30.0..30.0, 1 => Just(1e4), 1 => Just(-1e4)])
 }
@@ -99,7 +119,8 @@ proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
 
     #[test]
-    fn gradients_match_finite_differences(point in prop::array::uniform10(-8.0..8.0), label in 0..4usize, detach: bool) {
+    fn gradients_match_finite_differences(point in prop::array::uniform10(-8.0..8.0), label in 0..4usize, detach: bool, junk in 0..3usize) {
+        let target = |label| Target { junk: [None, Some(Junk::Question), Some(Junk::Passages)][junk], ..target(label) };
         let mut objective = Objective::default();
         (objective.detach_weight, objective.gamma) = (detach, 1.5);
         let (here, gradient) = objective.evaluate(&outputs(point), &target(label), 0.7);

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 import numpy as np
-from scipy import special, stats
+from scipy import optimize, special, stats
 
 OUT = Path(__file__).parents[2] / "shared/tests/scipy.json"
 
@@ -38,8 +38,28 @@ def print_intervals() -> None:
     print(", ".join(f"{end:.4f}" for end in [*alone.confidence_interval, *paired.confidence_interval]))
 
 
+def print_calibration() -> None:
+    """For shared/tests/calibration.rs."""
+    for errors, answered in [(0, 100), (14, 100), (15, 100), (60, 300)]:
+        test = stats.binomtest(errors, answered, alternative="less")
+        print(f"{errors} of {answered}: {test.proportion_ci(0.9, method='exact').high:.8f}")
+
+    at = np.arange(60)
+    known, probability, right = (at % 7 + 1) / 9, (at % 11 + 1) / 13, (at % 7 + at % 11 + at % 5) > 10
+    rows = np.column_stack([np.ones(60), special.logit(known), special.logit(probability)])
+
+    def cost(weights: np.ndarray) -> float:
+        fit = stats.bernoulli(special.expit(rows @ weights)).logpmf(right).sum()
+        return float(-fit - stats.norm.logpdf(weights).sum())
+
+    print("memory:", optimize.minimize(cost, np.zeros(3), tol=1e-9).x.round(5))
+    wins = stats.mannwhitneyu(known[right], known[~right]).statistic
+    print(f"AUROC: {wins / (right.sum() * (~right).sum()):.8f}")
+
+
 def main() -> None:
     print_intervals()
+    print_calibration()
     generator = np.random.default_rng(0)
     spreads = [0.1, 1, 3, 20]
     cases = [case(generator.normal(0, s, 4).round(3).tolist(), y) for s in spreads for y in range(4)]

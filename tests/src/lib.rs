@@ -22,7 +22,7 @@ pub const QUESTION: &str = "When did the Velmont Bridge open?";
 
 /// The question whose prompts and logits the fixtures hold.
 pub fn oracle_question() -> Shown {
-    Shown { question: QUESTION.into(), passages: vec![PASSAGE.into()], trimmed_tokens: 0 }
+    Shown::new(QUESTION, &[PASSAGE])
 }
 
 pub fn repository() -> PathBuf {

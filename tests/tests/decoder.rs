@@ -121,10 +121,12 @@ fn trimming_cuts_passages_from_the_end_and_counts_it() {
     let long = "bridge été 橋 ".repeat(60);
     let shown = prompter.fit(&query(QUESTION, &[PASSAGE, &long, PASSAGE])).unwrap();
     let tokens = prompter.prompt(&[], &shown).unwrap().len();
+    assert!((235..=244).contains(&tokens) && shown.trimmed_tokens() > 500, "{tokens}, {:?}", shown.left_out);
+    let [cut, dropped] = &shown.left_out[..] else { panic!("{:?}", shown.left_out) };
+    assert_eq!([(cut.passage, cut.whole), (dropped.passage, dropped.whole)], [(2, false), (3, true)]);
     assert!(
-        (235..=244).contains(&tokens) && shown.trimmed_tokens > 500,
-        "{tokens}, {}",
-        shown.trimmed_tokens
+        long[shown.passages[1].len()..].trim_start().starts_with(&cut.from)
+            && PASSAGE.starts_with(&dropped.from)
     );
     assert_eq!(
         (shown.question.as_str(), shown.passages.len(), shown.passages[0].as_str()),

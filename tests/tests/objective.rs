@@ -21,6 +21,7 @@ fn pairs() -> Vec<Pair> {
             chosen: ids("chosen"),
             rejected: ids("rejected"),
             quadrant: line["quadrant"].as_str().unwrap().parse().unwrap(),
+            junk: None,
         }
     };
     parse_lines(&fs::read_to_string(fixture("pairs.jsonl")).unwrap()).into_iter().map(pair).collect()

@@ -40,7 +40,7 @@ fn serve(model: PathBuf) -> Server {
 
 fn tiny_site(scratch: &Scratch) -> Server {
     scratch.era("run tiny.toml --out run --set quantisation.blocks=nf4");
-    xtask::stage_model(&scratch.path("run/adapter"), &scratch.path("model")).unwrap();
+    scratch.era("export --adapter run --out model");
     serve(scratch.path("model"))
 }
 
@@ -71,7 +71,12 @@ fn assert_matches_the_command(scratch: &Scratch, adapter: &str, browser: &Browse
         .fold(0.0, f64::max);
     println!("α differs by at most {worst:.1e} of its value");
     assert!(worst < 0.01, "{page} against {native}");
-    assert_eq!(page["answer"], native["answer"]);
+    for key in ["answer", "memory_answer", "context_answer"] {
+        assert_eq!(page[key], native[key], "{key}");
+    }
+    assert!(
+        (page["contradiction"].as_f64().unwrap() - native["contradiction"].as_f64().unwrap()).abs() < 0.01
+    );
     assert!(browser.text("//*[@id='verdict']").contains(native["answer"].as_str().unwrap_or("I don't know")));
 }
 

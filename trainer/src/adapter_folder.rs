@@ -51,13 +51,22 @@ impl StoredAdapter {
         })
     }
 
+    /// The shipped one, unless `path` names another.
+    pub fn named(path: Option<&Path>) -> Result<Self> {
+        path.map_or_else(Self::shipped, Self::read)
+    }
+
+    pub fn named_files(&self) -> [(&'static str, Vec<u8>); 4] {
+        let (Files { config, lora, heads }, card) = (self.files.clone(), files::pretty_json(&self.card));
+        [(CONFIG_FILE, config), (LORA_FILE, lora), (HEADS_FILE, heads), (AdapterCard::FILE, card.into())]
+    }
+
     /// `folder` must not exist. It appears whole or not at all.
     pub fn write(&self, folder: &Path) -> Result<()> {
         let draft = files::with_suffix(folder, ".draft");
-        files::write(&draft.join(CONFIG_FILE), &self.files.config)?;
-        files::write(&draft.join(LORA_FILE), &self.files.lora)?;
-        files::write(&draft.join(HEADS_FILE), &self.files.heads)?;
-        files::write_json(&draft.join(AdapterCard::FILE), &self.card)?;
+        self.named_files()
+            .iter()
+            .try_for_each(|(name, contents)| files::write(&draft.join(name), contents))?;
         fs::rename(&draft, folder).map_err(files::unwritable(folder))
     }
 

@@ -4,7 +4,8 @@ use std::cell::OnceCell;
 
 use engine::Engine;
 use model::{
-    AdapterWeights, AssessmentInput, Completion, Prompter, Quantisation, Request, Sampling, Shown, Template,
+    AdapterCard, AdapterWeights, AssessmentInput, Completion, Prompter, Quantisation, Request, Sampling,
+    Shown, Template,
 };
 use shared::{Assessment, Query};
 
@@ -121,7 +122,13 @@ impl Backbone {
         Ok(self.sample(task, memo, &requests, Sampling::GREEDY)?.into_iter().flatten().collect())
     }
 
-    pub fn assess(&self, adapter: &AdapterWeights, gamma: f64, queries: &[Query]) -> Result<Vec<Assessment>> {
-        Ok(self.engine()?.assess(adapter, AssessmentInput { prompter: &self.prompter, gamma, queries })?)
+    pub fn assess(
+        &self,
+        (card, weights): (&AdapterCard, &AdapterWeights),
+        queries: &[Query],
+        compare_passages: bool,
+    ) -> Result<Vec<Assessment>> {
+        let input = AssessmentInput { prompter: &self.prompter, card, queries, compare_passages };
+        Ok(self.engine()?.assess(weights, input)?)
     }
 }

@@ -56,6 +56,16 @@ pub enum Command {
     /// Label, make pairs, train and evaluate. Run it again to resume
     Run(RunOptions),
 
+    /// Build training data that leaves a model no shortcut: near misses, lies, invented facts and junk
+    #[command(mut_arg("train", |arg| arg.hide(true)), mut_arg("test", |arg| arg.hide(true)))]
+    #[command(mut_arg("out", |arg| arg.help("The file to write [default: standard output]")))]
+    Mix {
+        #[command(flatten)]
+        options: RunOptions,
+        #[command(flatten)]
+        mix: MixOptions,
+    },
+
     /// Sort questions into quadrants, by what the model knows and what the passages hold
     Label {
         #[command(flatten)]
@@ -63,6 +73,9 @@ pub enum Command {
         /// Label every record of this file, and write them to the file --out or to standard output
         #[arg(long, value_name = "FILE", conflicts_with_all = ["train", "test"])]
         data: Option<String>,
+        /// Probe the shipped adapter's base, quantised as it is shipped
+        #[arg(long, conflicts_with = "model")]
+        like_shipped: bool,
         /// Do only part I of N. `era pairs` merges a run folder's parts
         #[arg(long, value_name = "I/N")]
         shard: Option<Shard>,
@@ -77,7 +90,7 @@ pub enum Command {
         data: Option<String>,
     },
 
-    /// Train an adapter on preference pairs
+    /// Train an adapter on preference pairs, and calibrate it
     Train {
         #[command(flatten)]
         options: RunOptions,
@@ -90,17 +103,12 @@ pub enum Command {
     Eval {
         #[command(flatten)]
         options: RunOptions,
-        /// An adapter's folder or a run folder, to report on in --out or else in runs/eval [default: the
-        /// adapter in --out]
-        #[arg(long, value_name = "DIR")]
-        adapter: Option<PathBuf>,
-        /// The same as --test
-        #[arg(long, value_name = "FILE", conflicts_with = "test")]
-        data: Option<String>,
-        /// Do only part I of N. The same command without --shard merges the parts
-        #[arg(long, value_name = "I/N")]
-        shard: Option<Shard>,
+        #[command(flatten)]
+        eval: EvalOptions,
     },
+
+    /// Write the bundle that the page loads
+    Export(ExportOptions),
 
     /// Compute the paper's metrics from a file of predictions, with no model
     Score {
@@ -161,6 +169,52 @@ pub struct RunOptions {
 }
 
 #[derive(Args)]
+pub struct MixOptions {
+    /// Questions with short passages, which are also edited into near misses and lies
+    #[arg(long, value_name = "FILE")]
+    pub short: String,
+    /// Questions with long passages, which are taken as they are
+    #[arg(long, value_name = "FILE")]
+    pub retrieved: Option<String>,
+    /// Facts with agreeing, lying and silent passages, which also get passages in other words
+    #[arg(long, value_name = "FILE")]
+    pub conflict: Option<String>,
+    /// About how many records to make
+    #[arg(long, default_value_t = 8000, value_parser = count())]
+    pub records: usize,
+}
+
+#[derive(Args)]
+pub struct EvalOptions {
+    /// An adapter's folder or a run folder, to report on in --out or else in runs/eval [default: the
+    /// adapter in --out, or the shipped one where no run has been made]
+    #[arg(long, value_name = "DIR")]
+    pub adapter: Option<PathBuf>,
+    /// The same as --test
+    #[arg(long, value_name = "FILE", conflicts_with = "test")]
+    pub data: Option<String>,
+    /// Abstain where needed for at most this share of the answers to be wrong, as in 0.2
+    #[arg(long, value_name = "SHARE", value_parser = share)]
+    pub max_error: Option<f64>,
+    /// Do only part I of N. The same command without --shard merges the parts
+    #[arg(long, value_name = "I/N")]
+    pub shard: Option<Shard>,
+}
+
+#[derive(Args)]
+pub struct ExportOptions {
+    /// An adapter's folder or a run folder [default: the shipped adapter]
+    #[arg(long, value_name = "DIR")]
+    pub adapter: Option<PathBuf>,
+    /// Where the adapter's base model is, if it has moved
+    #[arg(long)]
+    pub model: Option<String>,
+    /// The bundle's folder. A run folder gets its own adapter's bundle, in `bundle`
+    #[arg(long, value_name = "DIR", default_value = "runs/bundle")]
+    pub out: PathBuf,
+}
+
+#[derive(Args)]
 #[command(group(ArgGroup::new("input").required(true).args(["question", "data"])))]
 pub struct AskOptions {
     /// An adapter's folder or a run folder [default: the shipped adapter]
@@ -178,6 +232,12 @@ pub struct AskOptions {
     /// Questions, one JSON object a line: {"question", "ctxs"}
     #[arg(long, value_name = "FILE")]
     pub data: Option<String>,
+    /// Abstain where needed for at most this share of the answers to be wrong, as in 0.2
+    #[arg(long, value_name = "SHARE", value_parser = share)]
+    pub max_error: Option<f64>,
+    /// Also read each passage alone, and give the conflict between each two
+    #[arg(long)]
+    pub compare_passages: bool,
     /// Print one Assessment a line, as JSON
     #[arg(long)]
     pub json: bool,
@@ -207,6 +267,18 @@ pub struct BenchOptions {
 
 fn count() -> clap::builder::RangedU64ValueParser<usize> {
     (1..=100_000).into()
+}
+
+fn share(text: &str) -> std::result::Result<f64, &'static str> {
+    let text = text.trim().replace(',', ".");
+    let value = match text.strip_suffix('%') {
+        Some(percent) => percent.trim().parse().map(|percent: f64| percent / 100.0),
+        None => text.parse(),
+    };
+    value
+        .ok()
+        .filter(|share| (0.0..=1.0).contains(share))
+        .ok_or("give a share between 0 and 1, as in 0.2 or 20%")
 }
 
 impl BenchOptions {

@@ -85,8 +85,12 @@ pub fn write_lines(path: &Path, values: impl IntoIterator<Item = impl Serialize>
     write(path, json_lines(values).as_bytes())
 }
 
+pub fn pretty_json(value: &impl Serialize) -> String {
+    serde_json::to_string_pretty(value).expect("our types have string keys") + "\n"
+}
+
 pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
-    write(path, (serde_json::to_string_pretty(value).expect("our types have string keys") + "\n").as_bytes())
+    write(path, pretty_json(value).as_bytes())
 }
 
 /// Results go to standard output.

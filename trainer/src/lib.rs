@@ -14,6 +14,7 @@ mod error;
 mod files;
 mod machine;
 mod memo;
+mod mix;
 mod options;
 mod recipe;
 mod run_folder;

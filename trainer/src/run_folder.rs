@@ -20,6 +20,7 @@ pub const RECIPE: &str = "recipe.toml";
 pub const LABELLED: &str = "labelled.jsonl";
 pub const PAIRS: &str = "pairs.jsonl";
 pub const ADAPTER: &str = "adapter";
+pub const BUNDLE: &str = "bundle";
 pub const TRAINING_LOG: &str = "train-log.jsonl";
 pub const PREDICTIONS: &str = "predictions.jsonl";
 pub const BACKBONE_PREDICTIONS: &str = "predictions-backbone.jsonl";
@@ -72,7 +73,10 @@ impl RunFolder {
 
     /// Shards can share a folder with each other, and with nothing else. Each comes with its stage's name.
     pub fn open_shared(root: &Path, recipe: &Recipe, shard: Option<(&str, Shard)>) -> Result<Self> {
-        for source in [&recipe.data.train, &recipe.data.test].into_iter().flat_map(Sources::all) {
+        for source in [&recipe.data.train, &recipe.data.test, &recipe.data.calibration]
+            .into_iter()
+            .flat_map(Sources::all)
+        {
             if [LABELLED, PAIRS].iter().any(|name| files::is_same(source, root.join(name))) {
                 refuse!("this run would overwrite {source}, its own input. Choose another --out");
             }

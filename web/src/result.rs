@@ -1,7 +1,7 @@
 //! The answer, both heads' opinions and their conflict.
 
 use leptos::prelude::*;
-use shared::{Assessment, Opinion, Quadrant, answers::ABSTENTION};
+use shared::{Assessment, Opinion, Quadrant, answers::ABSTENTION, dempster::CONTRADICTION_WARNING};
 
 use crate::client::{Client, Status};
 
@@ -29,7 +29,7 @@ fn status(status: Status) -> AnyView {
     match status {
         Status::Idle => view! {
             <p>"Press Ask. Then take the answer out of the passage, and ask again."</p>
-            <p class="quiet">"The first question downloads the model, which is about 280 MB."</p>
+            <p class="quiet">"The first question downloads the model, which is about 85 MB."</p>
         }
         .into_any(),
         Status::Starting => working("Starting…"),
@@ -47,20 +47,34 @@ fn status(status: Status) -> AnyView {
 }
 
 fn evidence(assessment: Assessment) -> impl IntoView {
-    let Assessment { answer, rag, param, kappa, trimmed_tokens, .. } = assessment;
-    let trimmed = (trimmed_tokens > 0)
-        .then(|| format!("The last {trimmed_tokens} tokens of the passages did not fit, and were left out."));
+    let source = source(&assessment);
+    let Assessment { answer, rag, param, kappa, contradiction, left_out, .. } = assessment;
+    let left_out =
+        left_out.iter().map(|part| view! { <p class="quiet">{part.to_string()}</p> }).collect_view();
     view! {
         <p class="quiet" style="margin-bottom: 0">{if answer.is_some() { "The model answers" } else { "The model abstains" }}</p>
         <p id="verdict" role="status" class:abstained=answer.is_none()>{answer.clone().unwrap_or(ABSTENTION.into())}</p>
-        {trimmed.map(|note| view! { <p class="quiet">{note}</p> })}
+        <p id="source">{source}</p>
+        {left_out}
         {opinion("With the passages", "Its belief about where the answer is, after reading.", rag)}
         {opinion("From memory alone", "The same, from the question only. It can but guess at the passages.", param)}
         <div class="conflict">
             <h2>"Conflict"</h2>
-            <p class="quiet">"How far the two disagree on whether the passages help."</p>
+            <p class="quiet">"κ is surprise about whether the passages help. Contradiction is memory giving another answer than they do."</p>
             {mass("κ", "kappa".into(), kappa)}
+            {mass("Contradiction", "kappa".into(), contradiction)}
         </div>
+    }
+}
+
+fn source(assessment: &Assessment) -> String {
+    match (&assessment.answer, &assessment.context_answer, &assessment.memory_answer) {
+        (None, ..) => "It finds no answer that it trusts, in the passages or in its memory.".into(),
+        (_, None, _) => "The passages do not say so: this comes from the model itself.".into(),
+        (_, _, Some(memory)) if assessment.contradiction >= CONTRADICTION_WARNING => {
+            format!("The passages say so, but its memory says “{memory}”.")
+        }
+        _ => "The passages say so.".into(),
     }
 }
 

@@ -10,7 +10,7 @@ enum Command {
     Test,
     /// Build the page and serve it
     Demo {
-        /// Serve this adapter's folder in place of the shipped one
+        /// Serve this adapter or run in place of the shipped one
         #[arg(long, value_name = "DIR")]
         adapter: Option<PathBuf>,
         #[arg(long, default_value_t = 8080)]
@@ -28,12 +28,6 @@ fn main() -> anyhow::Result<()> {
         Command::Test => xtask::test(),
         Command::Demo { adapter, port } => xtask::demo(adapter.as_deref(), port),
         Command::Soak => xtask::soak(),
-        Command::Stage => {
-            let adapter = std::env::var("ERA_ADAPTER").unwrap_or("public/adapter".into());
-            xtask::stage_model(
-                adapter.as_ref(),
-                &PathBuf::from(std::env::var("TRUNK_STAGING_DIR")?).join("model"),
-            )
-        }
+        Command::Stage => xtask::stage(),
     }
 }

@@ -14,13 +14,19 @@ fn root_shell() -> Result<Shell> {
     Ok(shell)
 }
 
+fn target_folder(shell: &Shell) -> PathBuf {
+    env::var_os("CARGO_TARGET_DIR").map_or_else(|| shell.current_dir().join("target"), PathBuf::from)
+}
+
+fn native_binary(shell: &Shell) -> PathBuf {
+    target_folder(shell).join("debug/era").with_extension(env::consts::EXE_EXTENSION)
+}
+
 fn web_shell() -> Result<Shell> {
     let shell = root_shell()?;
     tools::web(&shell)?;
     // The wasm compiler may be another version than the native one, and they would evict each other's work.
-    let target =
-        env::var_os("CARGO_TARGET_DIR").map_or_else(|| shell.current_dir().join("target"), PathBuf::from);
-    shell.set_var("CARGO_TARGET_DIR", target.join("web"));
+    shell.set_var("CARGO_TARGET_DIR", target_folder(&shell).join("web"));
     Ok(shell)
 }
 
@@ -40,7 +46,7 @@ pub fn test() -> Result<()> {
 
     tools::browser_and_vulkan(&shell)?;
     cmd!(shell, "cargo test --locked").run()?;
-    cmd!(web, "trunk build --release").run()?;
+    cmd!(web, "trunk build --release").env("ERA_BINARY", native_binary(&shell)).run()?;
     Ok(cmd!(shell, "cargo test --locked --test page -- --ignored --test-threads 1").run()?)
 }
 
@@ -55,11 +61,28 @@ fn lint_python() -> Result<()> {
 pub fn demo(adapter: Option<&Path>, port: u16) -> Result<()> {
     let shell = web_shell()?;
     if let Some(folder) = adapter {
-        let inside_run = folder.join("adapter");
-        shell.set_var("ERA_ADAPTER", path::absolute(if inside_run.is_dir() { &inside_run } else { folder })?);
+        shell.set_var("ERA_ADAPTER", path::absolute(folder)?);
+    }
+    let native = root_shell()?;
+    if native_binary(&native).exists() {
+        cmd!(native, "cargo build -p trainer").run()?;
+        shell.set_var("ERA_BINARY", native_binary(&native));
     }
     let port = port.to_string();
     Ok(cmd!(shell, "trunk serve --release --no-autoreload --port {port}").run()?)
+}
+
+/// Exports the bundle into the page that Trunk is building. Without ERA_BINARY, it builds an `era` that
+/// has no GPU support, which takes half the time.
+pub fn stage() -> Result<()> {
+    let shell = root_shell()?;
+    let era = match env::var_os("ERA_BINARY") {
+        Some(binary) => shell.cmd(binary),
+        None => cmd!(shell, "cargo run -p trainer --no-default-features --"),
+    };
+    let adapter = env::var_os("ERA_ADAPTER").unwrap_or("public/adapter".into());
+    let bundle = Path::new(&env::var("TRUNK_STAGING_DIR")?).join("model");
+    Ok(era.args(["export", "--adapter"]).arg(adapter).arg("--out").arg(bundle).run()?)
 }
 
 /// ERA_PYTHON names a Python that already has the oracle's requirements.

@@ -20,7 +20,10 @@ pub use kernels::{
 };
 pub use memory::{Needs, Plan};
 use model::{AdapterWeights, AssessmentInput, Completion, Config, Ending, Quantisation, Request, Sampling};
-use shared::{Assessment, Quadrant, objective::Terms};
+use shared::{
+    Assessment, Quadrant,
+    objective::{Junk, Terms},
+};
 pub use source::{Source, open_shards};
 pub use training::{Step, StepReport, TrainingSettings, TrainingState};
 
@@ -43,6 +46,7 @@ pub struct Pair {
     pub chosen: Vec<u32>,
     pub rejected: Vec<u32>,
     pub quadrant: Quadrant,
+    pub junk: Option<Junk>,
 }
 
 impl Pair {

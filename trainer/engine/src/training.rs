@@ -157,8 +157,12 @@ impl<'a, B: Kernels> Trainer<'a, B> {
             let gradient =
                 summed_gradient(decoder, &adapter, &packed, dropout, plan.recompute, |index, outputs| {
                     let (pair, reference) = (pairs[index], references[index]);
-                    let target =
-                        Target { quadrant: pair.quadrant, reference, chosen_tokens: pair.chosen.len() };
+                    let target = Target {
+                        quadrant: pair.quadrant,
+                        junk: pair.junk,
+                        reference,
+                        chosen_tokens: pair.chosen.len(),
+                    };
                     let (terms, gradient) = objective.evaluate(outputs, &target, lambda);
                     tally.terms.push(terms);
                     gradient

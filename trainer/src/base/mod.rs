@@ -94,15 +94,19 @@ impl Base {
             .map_err(|error| Error::from(error).at(&self.identity.model))
     }
 
+    pub fn file(&self, name: &str) -> Result<Vec<u8>> {
+        files::read(&self.source.file(name)?)
+    }
+
+    /// The checkpoint's shards, after one of whatever `quantisation` makes NF4.
+    pub fn shards_for(&self, quantisation: Quantisation) -> Vec<PathBuf> {
+        quantised::shard(self, quantisation).into_iter().chain(self.shards.iter().cloned()).collect()
+    }
+
     pub fn load(&self, machine: &Machine, quantisation: Quantisation) -> Result<Box<dyn Engine>> {
         note!("Loading {} on {}", self.identity.model, machine.name());
-        let shards = quantised::shard(self, quantisation).into_iter().chain(self.shards.iter().cloned());
-        Ok(engine::load(
-            &machine.devices,
-            &self.config,
-            quantisation,
-            &engine::Source::Shards(shards.collect()),
-        )?)
+        let source = engine::Source::Shards(self.shards_for(quantisation));
+        Ok(engine::load(&machine.devices, &self.config, quantisation, &source)?)
     }
 }
 

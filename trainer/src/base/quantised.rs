@@ -52,7 +52,8 @@ fn write(base: &Base, matrices: &[Wanted], path: &Path) -> Result<()> {
     let fill = || {
         let (mut shards, mut out) =
             (engine::open_shards(&base.shards)?, BufWriter::new(File::create(&draft).map_err(&failed)?));
-        model::write_nf4_header(matrices, &mut out).map_err(&failed)?;
+        let tensors: Vec<_> = matrices.iter().map(|wanted| (wanted, Precision::Nf4)).collect();
+        model::write_header(&tensors, &mut out).map_err(&failed)?;
         let mut progress = Progress::new("Quantising", "matrices", 0, matrices.len());
         for wanted in matrices {
             out.write_all(&shards.read(wanted)?.bytes).map_err(&failed)?;

@@ -33,7 +33,11 @@ fn open(source: &str) -> Result<impl BufRead> {
     let bytes: Box<dyn Read> = match source.strip_prefix(BUILT_IN_PREFIX) {
         Some("train") => Box::new(&include_bytes!("../../sample/train.jsonl")[..]),
         Some("test") => Box::new(&include_bytes!("../../sample/test.jsonl")[..]),
-        Some(_) => refuse!("there is no {source}. Use {BUILT_IN_PREFIX}train or {BUILT_IN_PREFIX}test"),
+        Some("everyday") => Box::new(&include_bytes!("../../sample/everyday.jsonl")[..]),
+        Some("junk") => Box::new(&include_bytes!("../../sample/junk.jsonl")[..]),
+        Some(_) => {
+            refuse!("there is no {source}. After {BUILT_IN_PREFIX} write train, test, everyday or junk")
+        }
         None => Box::new(File::open(path).map_err(|error| files::unreadable(path, &error))?),
     };
     Ok(decoded(source, bytes))

@@ -1,7 +1,7 @@
 //! A question with its answers and passages.
 
 use serde_json::Value;
-use shared::{Passage, Query};
+use shared::{Passage, Query, answers, objective::Junk};
 
 use super::lines::{Line, as_text, field, read_lines};
 use crate::error::Result;
@@ -16,6 +16,9 @@ pub enum Answers {
 pub struct Record {
     pub query: Query,
     pub answers: Vec<String>,
+    /// What the passages state, true or not.
+    pub context_answer: Option<String>,
+    pub junk: Option<Junk>,
     /// As it was read, so that a stage can pass on the fields that it does not know.
     pub line: Line,
 }
@@ -55,7 +58,48 @@ impl Record {
         };
         let expected = r#"a list of {"title": ..., "text": ...}, or [] for no passage"#;
         let passages = passages.ok_or_else(|| line.bad_field("ctxs", expected))?;
-        Ok(Self { query: Query { id, question, passages }, answers, line })
+        let context_answer = line.texts("context_answer")?.into_iter().next();
+        let junk = match line.texts("junk")?.first() {
+            None => None,
+            Some(part) => Some(
+                serde_json::from_value(part.trim().to_lowercase().into())
+                    .map_err(|_| line.bad_field("junk", r#""question" or "passages", or leave it out"#))?,
+            ),
+        };
+        Ok(Self { query: Query { id, question, passages }, answers, context_answer, junk, line })
+    }
+
+    /// A question that comes from no file.
+    pub fn closed_book(question: &str, answers: &[String]) -> Self {
+        Self {
+            query: Query { question: question.to_owned(), ..Query::default() },
+            answers: answers.to_vec(),
+            context_answer: None,
+            junk: None,
+            line: Line { place: format!("the question {question:?}"), fields: serde_json::Map::new() },
+        }
+    }
+
+    /// The answer that makes `shown`, its passages as the model sees them, Gold.
+    pub fn answer_in(&self, shown: &[String]) -> Option<&str> {
+        let readable = self.junk.is_none() && !shown.is_empty();
+        self.context_answer
+            .as_deref()
+            .or_else(|| answers::alias_in(shown, &self.answers))
+            .filter(|_| readable)
+    }
+
+    /// Whether the passages state another answer than the true one.
+    pub fn lies(&self) -> bool {
+        (self.context_answer.as_ref())
+            .is_some_and(|said| self.answers.iter().all(|truth| answers::differ(said, truth)))
+    }
+
+    /// The answers that count as right. A model is to follow passages that state one.
+    pub fn accepted(&self) -> Vec<String> {
+        let truths = if self.lies() { &[] } else { &self.answers[..] };
+        let stated = self.context_answer.iter().filter(|&stated| !truths.contains(stated));
+        truths.iter().chain(stated).cloned().collect()
     }
 
     /// The query with its first `passages` passages only.

@@ -19,6 +19,8 @@ const TEST_SHARE: f64 = 0.2;
 pub struct Split {
     pub training: Vec<Record>,
     pub held_out: Vec<Record>,
+    /// The recipe's own calibration questions, if it has any.
+    pub calibration: Vec<Record>,
     pub test: Vec<Record>,
 }
 
@@ -68,6 +70,12 @@ impl Deck {
     }
 }
 
+fn without_questions_of(others: &[Record], mut records: Vec<Record>) -> Vec<Record> {
+    let taken: HashSet<String> = others.iter().map(|record| normalise(&record.query.question)).collect();
+    records.retain(|record| !taken.contains(&normalise(&record.query.question)));
+    records
+}
+
 impl Split {
     pub fn read(data: &Data) -> Result<Self> {
         let has_test = !data.test.all().is_empty();
@@ -80,23 +88,32 @@ impl Split {
         if training.0.is_empty() || test.0.is_empty() {
             refuse!("{} has too few different questions to set some aside for testing. Add more", data.train);
         }
-        Ok(Self {
-            training: training.into_records(),
-            held_out: held_out.into_records(),
-            test: test.into_records(),
-        })
+        let (training, held_out) = (training.into_records(), held_out.into_records());
+        let calibration = Self::calibration(data, &training)?;
+        let test = without_questions_of(&calibration, test.into_records());
+        if test.is_empty() {
+            refuse!("every test question is a calibration question. Lower data.calibration_questions");
+        }
+        Ok(Self { training, held_out, calibration, test })
+    }
+
+    /// Questions that were `trained` on would flatter the error rate, so they are left out.
+    pub fn calibration(data: &Data, trained: &[Record]) -> Result<Vec<Record>> {
+        if data.calibration.all().is_empty() {
+            return Ok(Vec::new());
+        }
+        let deck = Deck::read(&data.calibration, data.calibration_questions, data)?;
+        Ok(without_questions_of(trained, deck.at_most(data.calibration_questions).into_records()))
     }
 
     /// With only a shard's part of the held-out and test questions.
     pub fn part(&self, shard: Shard) -> Self {
         let [held_out, test] = [&self.held_out, &self.test].map(|records| shard.of(records).to_vec());
-        Self { training: self.training.clone(), held_out, test }
+        Self { training: self.training.clone(), held_out, calibration: Vec::new(), test }
     }
 
     pub fn warn_if_tested_on(&self, trained: &[Record]) {
-        let question = |record: &Record| normalise(&record.query.question);
-        let trained: HashSet<String> = trained.iter().map(question).collect();
-        let leaked = self.test.iter().filter(|record| trained.contains(&question(record))).count();
+        let leaked = self.test.len() - without_questions_of(trained, self.test.clone()).len();
         if leaked > 0 {
             note!("warning: {leaked} test questions are training questions too, so the scores will flatter");
         }
@@ -117,13 +134,15 @@ mod tests {
         let data = Data {
             train,
             test: Sources::Pooled(Vec::new()),
+            calibration: Sources::Pooled(Vec::new()),
+            calibration_questions: 0,
             train_questions: 0,
             test_questions: 0,
             held_out: 0.1,
             split_seed: 0,
             passages: 3,
         };
-        let Split { training, held_out, test } = Split::read(&data).unwrap();
+        let Split { training, held_out, test, .. } = Split::read(&data).unwrap();
         assert_eq!([training.len(), held_out.len(), test.len()], [63, 9, 21]);
         let distinct = |part: Vec<Record>| {
             part.into_iter().map(|record| record.query.question).collect::<HashSet<_>>().len()

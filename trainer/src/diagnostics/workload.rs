@@ -40,6 +40,7 @@ impl Workload {
             chosen: self.tokens(ANSWER_TOKENS),
             rejected: self.tokens(ANSWER_TOKENS),
             quadrant: Quadrant::ALL[number % 4],
+            junk: None,
         };
         (0..count).map(pair).collect()
     }

@@ -117,7 +117,7 @@ impl Draft {
 
     /// Makes paths absolute, so that a run folder's copy of the recipe works from anywhere.
     fn anchor_paths(&mut self, folder: &Path) {
-        for key in ["model", "data.train", "data.test"] {
+        for key in ["model", "data.train", "data.test", "data.calibration"] {
             let values = match self.slot(key) {
                 Ok(Value::Array(values)) => values.as_mut_slice(),
                 Ok(value) => std::slice::from_mut(value),

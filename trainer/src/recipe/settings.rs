@@ -30,8 +30,10 @@ pub struct Recipe {
 pub struct Data {
     pub train: Sources,
     pub test: Sources,
+    pub calibration: Sources,
     pub train_questions: usize,
     pub test_questions: usize,
+    pub calibration_questions: usize,
     pub held_out: f64,
     pub split_seed: u32,
     pub passages: usize,

@@ -1,18 +1,38 @@
 //! Assessments for the user's own questions.
 
-use shared::{Assessment, Opinion, Quadrant, Query, answers::ABSTENTION};
+use shared::{
+    Assessment, Opinion, PassageAlone, Quadrant, Query, answers::ABSTENTION, calibration::Threshold,
+    dempster::CONTRADICTION_WARNING,
+};
 
 use crate::{adapter_folder::StoredAdapter, backbone::Backbone, error::Result, files, progress::Progress};
 
+#[derive(Clone, Copy)]
+pub struct Settings {
+    pub threshold: Option<Threshold>,
+    pub compare_passages: bool,
+    pub json: bool,
+}
+
 /// Prints each batch as it is done, in input order.
-pub fn run(backbone: &Backbone, adapter: &StoredAdapter, queries: &[Query], json: bool) -> Result<()> {
+pub fn run(
+    backbone: &Backbone,
+    adapter: &StoredAdapter,
+    queries: &[Query],
+    settings: Settings,
+) -> Result<()> {
+    let Settings { threshold, compare_passages, json } = settings;
     let weights = adapter.weights(backbone)?;
     // Loading should not count toward the rate.
     backbone.engine()?;
     let mut progress =
         (queries.len() > backbone.batch()).then(|| Progress::new("Answering", "questions", 0, queries.len()));
     for batch in queries.chunks(backbone.batch()) {
-        for (query, assessment) in batch.iter().zip(backbone.assess(&weights, adapter.card.gamma, batch)?) {
+        let assessments = backbone.assess((&adapter.card, &weights), batch, compare_passages)?;
+        for (query, mut assessment) in batch.iter().zip(assessments) {
+            if let Some(threshold) = threshold {
+                assessment.withhold_below(threshold.confidence);
+            }
             files::print(&if json { files::json_line(&assessment) } else { describe(query, &assessment) })?;
         }
         if let Some(progress) = &mut progress {
@@ -28,6 +48,7 @@ fn describe(query: &Query, assessment: &Assessment) -> String {
         format!("  {name:<17}{beliefs}{:>13.2}", opinion.uncertainty)
     };
     let quadrants = Quadrant::ALL.map(|quadrant| format!("{:>6}", quadrant.to_string())).concat();
+    let (contradiction, quoted) = (assessment.contradiction, |text: &String| format!("“{text}”"));
     let mut lines = vec![
         format!("Question: {}", query.question),
         format!("Answer: {}", assessment.answer.as_deref().unwrap_or(ABSTENTION)),
@@ -35,9 +56,29 @@ fn describe(query: &Query, assessment: &Assessment) -> String {
         row("with the passages", &assessment.rag),
         row("from memory", &assessment.param),
         format!("  conflict κ {:.2}, weight {:.2}", assessment.kappa, assessment.weight),
+        format!(
+            "  the passages say {}, and memory {}, trusted at {:.2}",
+            assessment.context_answer.as_ref().map_or("nothing".into(), quoted),
+            assessment.memory_answer.as_ref().map_or("nothing".into(), quoted),
+            assessment.memory_trust
+        ),
+        format!(
+            "  contradiction {contradiction:.2}{}",
+            if contradiction >= CONTRADICTION_WARNING { ": memory disagrees with the passages" } else { "" }
+        ),
     ];
-    if assessment.trimmed_tokens > 0 {
-        lines.push(format!("  The last {} tokens of the passages did not fit.", assessment.trimmed_tokens));
-    }
+    lines.extend(
+        assessment.withheld.iter().map(|text| format!("  {} is too unsure for --max-error.", quoted(text))),
+    );
+    lines.extend(assessment.left_out.iter().map(|part| format!("  {part}")));
+    lines.extend((1..).zip(assessment.passages.iter().flatten()).map(describe_passage));
     lines.join("\n") + "\n"
+}
+
+fn describe_passage((number, passage): (usize, &PassageAlone)) -> String {
+    let Some(answer) = &passage.answer else { return format!("  passage {number} alone says nothing") };
+    let opposed = (1..).zip(&passage.conflicts).filter(|&(_, &conflict)| conflict > 0.0);
+    let conflicts: String =
+        opposed.map(|(other, conflict)| format!("; conflict {conflict:.2} with passage {other}")).collect();
+    format!("  passage {number} alone says “{answer}”, supported at {:.2}{conflicts}", passage.supported)
 }

@@ -5,7 +5,7 @@ use model::{Completion, Demonstration};
 use rand::{SeedableRng, rngs::ChaCha8Rng, seq::IndexedRandom};
 use serde::Serialize;
 use shared::{
-    answers::{self, ABSTENTION},
+    answers::ABSTENTION,
     metrics::Outcome,
     selective::{Scored, best_threshold},
 };
@@ -71,7 +71,7 @@ impl Baseline {
         let prompts = labelled.iter().map(|one| Ok(backbone.prompter.prompt(&self.examples, &one.shown)?));
         let completions = backbone.answer(task, memo, prompts.collect::<Result<_>>()?)?;
         let scored = completions.iter().zip(records).zip(labelled).map(|((said, record), one)| Scored {
-            outcome: Outcome::judge(one.quadrant, Some(&said.text), &record.answers),
+            outcome: Outcome::judge(one.quadrant, Some(&said.text), &record.accepted()),
             confidence: said.log_probability / said.tokens as f64,
         });
         let scored = scored.collect();
@@ -94,7 +94,7 @@ fn candidates(
     }
     let examples =
         training.iter().zip(backbone.show(training, recipe.data.passages)?).map(|(record, shown)| {
-            let answer = answers::alias_in(&shown.passages, &record.answers).unwrap_or(ABSTENTION).to_owned();
+            let answer = record.answer_in(&shown.passages).unwrap_or(ABSTENTION).to_owned();
             Demonstration { shown, answer }
         });
     let (refusals, answered): (Vec<_>, Vec<_>) = examples.partition(|example| example.answer == ABSTENTION);

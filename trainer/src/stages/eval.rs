@@ -1,26 +1,33 @@
 //! ERA and the untrained backbone on the test questions.
 
+use model::AdapterCard;
 use shared::{
-    Assessment, Query,
+    Assessment, Quadrant, Query, answers,
+    dempster::Claim,
     metrics::{Outcome, Response},
     selective::Scored,
 };
 
 use super::{
     baseline::Baseline,
-    label,
-    report::{Evaluated, Prediction, Report},
+    calibrate, label,
+    report::{ErrorLimit, Evaluated, Prediction, Report, Results},
+    signals::{self, Case},
 };
 use crate::{
     adapter_folder::StoredAdapter,
     backbone::Backbone,
-    data::Split,
+    data::{Record, Split},
     error::Result,
     files,
     recipe::Recipe,
     run_folder::{BACKBONE_PREDICTIONS, PREDICTIONS, REPORT, RunFolder},
     shard::Shard,
 };
+
+pub fn error_limit(card: &AdapterCard, max_error: f64) -> Result<ErrorLimit> {
+    Ok(ErrorLimit { limit: max_error, threshold: calibrate::threshold(card, max_error)? })
+}
 
 /// Writes the predictions and the report, and prints the comparison.
 pub fn run(
@@ -29,11 +36,12 @@ pub fn run(
     recipe: &Recipe,
     split: &Split,
     folder: &RunFolder,
+    limit: Option<ErrorLimit>,
 ) -> Result<()> {
-    let ([untrained, era], baseline) = evaluate(backbone, adapter, recipe, split, folder)?;
-    files::write_lines(&folder.path(PREDICTIONS), &era.predictions)?;
-    files::write_lines(&folder.path(BACKBONE_PREDICTIONS), &untrained.predictions)?;
-    let report = Report::new([&untrained, &era], baseline, &adapter.card, recipe);
+    let results = evaluate(backbone, adapter, recipe, split, folder, limit)?;
+    files::write_lines(&folder.path(PREDICTIONS), &results.era.predictions)?;
+    files::write_lines(&folder.path(BACKBONE_PREDICTIONS), &results.untrained.predictions)?;
+    let report = Report::new(&results, &adapter.card, recipe);
     files::write_json(&folder.path(REPORT), &report)?;
     files::print(&format!(
         "{report}\nThe report and every prediction are beside {}\n",
@@ -54,46 +62,71 @@ pub fn run_shard(
     // Every shard needs the whole tuning. Each does its own part first, and then what the others have not.
     Baseline::tune(backbone, &mut folder.memo("samples")?, recipe, &part)?;
     part.held_out = split.held_out.clone();
-    evaluate(backbone, adapter, recipe, &part, folder)?;
+    evaluate(backbone, adapter, recipe, &part, folder, None)?;
     note!("Shard {shard} is done. When all are, the same command without --shard writes the report");
     Ok(())
 }
 
-/// The backbone's results, then ERA's.
+/// Each record's Assessment, kept in the folder as it is made.
+pub fn assess(
+    backbone: &Backbone,
+    adapter: &StoredAdapter,
+    recipe: &Recipe,
+    records: &[Record],
+    folder: &RunFolder,
+    task: &str,
+) -> Result<Vec<Assessment>> {
+    let (weights, fingerprint) = (adapter.weights(backbone)?, adapter.fingerprint());
+    let queries: Vec<Query> = records.iter().map(|record| record.top(recipe.data.passages)).collect();
+    let key = |query: &Query| files::fingerprint(&(&fingerprint, query));
+    let assess = |batch: &[Query]| backbone.assess((&adapter.card, &weights), batch, false);
+    folder
+        .memo("assessments")?
+        .fill(task, &queries, backbone.batch(), key, || backbone.engine().map(|_| assess))
+}
+
+pub fn scored(record: &Record, quadrant: Quadrant, assessment: &Assessment) -> Scored {
+    let outcome = Outcome::judge(quadrant, assessment.answer.as_deref(), &record.accepted());
+    Scored { outcome, confidence: assessment.confidence() }
+}
+
 fn evaluate(
     backbone: &Backbone,
     adapter: &StoredAdapter,
     recipe: &Recipe,
     split: &Split,
     folder: &RunFolder,
-) -> Result<([Evaluated; 2], Baseline)> {
-    let weights = adapter.weights(backbone)?;
+    limit: Option<ErrorLimit>,
+) -> Result<Results> {
+    // A damaged adapter should stop the work before the backbone's share of it.
+    adapter.weights(backbone)?;
     let mut samples = folder.memo("samples")?;
     let labelled = label::quadrants(backbone, &mut samples, recipe, &split.test, "test")?;
-
     let baseline = Baseline::tune(backbone, &mut samples, recipe, split)?;
-    let (said, scored) =
+    let (said, backbone_scored) =
         baseline.answer(backbone, &mut samples, "Testing the backbone", &split.test, &labelled)?;
-    let mut untrained =
-        Evaluated { name: "backbone", threshold: baseline.threshold, scored, predictions: Vec::new() };
+    let assessments = assess(backbone, adapter, recipe, &split.test, folder, "Testing ERA")?;
 
-    let queries: Vec<Query> = split.test.iter().map(|record| record.top(recipe.data.passages)).collect();
-    let adapter_fingerprint = adapter.fingerprint();
-    let key = |query: &Query| files::fingerprint(&(&adapter_fingerprint, query));
-    let assess = |batch: &[Query]| backbone.assess(&weights, adapter.card.gamma, batch);
-    let prepare = || backbone.engine().map(|_| assess);
-    let assessments: Vec<Assessment> =
-        folder.memo("assessments")?.fill("Testing ERA", &queries, backbone.batch(), key, prepare)?;
-    let mut era = Evaluated { name: "ERA", threshold: None, scored: Vec::new(), predictions: Vec::new() };
+    let mut untrained = Evaluated::new("backbone", baseline.threshold);
+    let mut era = Evaluated::new("ERA", limit.map(|limit| limit.threshold.confidence));
+    let mut cases = Vec::new();
+    for (at, record) in split.test.iter().enumerate() {
+        let (quadrant, text, untrained_scored) = (labelled[at].quadrant, &said[at].text, backbone_scored[at]);
+        let backbone_abstained = untrained_scored.at(baseline.threshold).response == Response::Abstained;
+        let answer = (!backbone_abstained).then(|| text.clone());
+        untrained.add(untrained_scored, Prediction::new(record, quadrant, answer, None));
 
-    for (index, (said, assessment)) in said.into_iter().zip(assessments).enumerate() {
-        let (record, quadrant) = (&split.test[index], labelled[index].quadrant);
-        let answered = untrained.scored[index].at(untrained.threshold).response != Response::Abstained;
-        untrained.predictions.push(Prediction::new(record, quadrant, answered.then_some(said.text), None));
-        let outcome = Outcome::judge(quadrant, assessment.answer.as_deref(), &record.answers);
-        era.scored.push(Scored { outcome, confidence: assessment.confidence() });
-        era.predictions.push(Prediction::new(record, quadrant, assessment.answer.clone(), Some(assessment)));
+        let mut assessment = assessments[at].clone();
+        if let Some(confidence) = era.threshold {
+            assessment.withhold_below(confidence);
+        }
+        let prediction = Prediction::new(record, quadrant, assessment.answer.clone(), Some(assessment));
+        era.add(scored(record, quadrant, &assessments[at]), prediction);
+
+        let answer = Some(text.as_str()).filter(|text| !answers::is_abstention(text));
+        let backbone = Claim { answer, mass: answer.map_or(0.0, |_| untrained_scored.confidence.exp()) };
+        let passages = &labelled[at].shown.passages;
+        cases.push(Case { record, quadrant, passages, era: &assessments[at], backbone, backbone_abstained });
     }
-
-    Ok(([untrained, era], baseline))
+    Ok(Results { untrained, era, signals: signals::measure(&cases, recipe.seed.into()), baseline, limit })
 }

@@ -1,7 +1,7 @@
 //! Known by sampling the backbone closed-book, Gold by searching the passages, and the backbone's own answers.
 
 use model::{Completion, Request, Shown};
-use shared::{Quadrant, answers};
+use shared::{Quadrant, answers, objective::Junk};
 
 use super::demonstrations;
 use crate::{
@@ -19,7 +19,7 @@ pub const OPEN_BOOK_ANSWER: &str = "open_book_answer";
 pub struct Labelled {
     pub quadrant: Quadrant,
     pub shown: Shown,
-    /// The alias to train on: the one in the passages, else the first.
+    /// The answer to train on: the one in the passages, else the first alias.
     gold_answer: String,
     /// The first wrong sample, or the first sample if all are right.
     closed_book_answer: String,
@@ -45,14 +45,14 @@ fn probe(
     shown: &[Shown],
     what: &str,
 ) -> Result<Vec<Vec<Completion>>> {
-    let (allowed, examples) = (allowed_wrong(&recipe.label), demonstrations::closed_book());
+    let allowed = allowed_wrong(&recipe.label);
     let mut drawn = vec![Vec::new(); records.len()];
     let rounds = [("Probing", allowed + 1), ("Confirming", recipe.label.samples - allowed - 1)];
     for (round, (task, samples)) in rounds.into_iter().enumerate().filter(|(_, (_, samples))| *samples > 0) {
         let open: Vec<usize> =
             (0..records.len()).filter(|&at| wrong(&drawn[at], &records[at]).count() <= allowed).collect();
         let request = |&at: &usize| {
-            let prompt = backbone.prompter.prompt(&examples, &shown[at].closed_book())?;
+            let prompt = backbone.prompter.memory_prompt(&shown[at])?;
             Ok(Request {
                 prompt,
                 samples,
@@ -78,8 +78,9 @@ pub fn quadrants(
     let shown = backbone.show(records, recipe.data.passages)?;
     let samples = probe(backbone, memo, recipe, records, &shown, what)?;
     let label = |((record, shown), samples): ((&Record, Shown), Vec<Completion>)| {
-        let known = wrong(&samples, record).count() <= allowed_wrong(&recipe.label);
-        let held = answers::alias_in(&shown.passages, &record.answers);
+        let known = wrong(&samples, record).count() <= allowed_wrong(&recipe.label)
+            && record.junk != Some(Junk::Question);
+        let held = record.answer_in(&shown.passages);
         Labelled {
             quadrant: Quadrant::new(known, held.is_some()),
             gold_answer: held.unwrap_or(&record.answers[0]).to_owned(),
@@ -102,7 +103,7 @@ pub fn annotate(
     what: &str,
 ) -> Result<()> {
     let labelled = quadrants(backbone, memo, recipe, records, what)?;
-    // A KG pair only ever rejects the abstention, so its answer is not needed.
+    // A KG pair never rejects the answer with the passages, so that is not needed.
     let wanted = |one: &Labelled| one.quadrant != Quadrant::KG;
     let examples = demonstrations::open_book();
     let prompts = labelled
@@ -131,7 +132,7 @@ pub fn tally(quadrants: impl Iterator<Item = Quadrant> + Clone) -> String {
 }
 
 pub fn report_trimming<'a>(shown: impl Iterator<Item = &'a Shown>) {
-    let trimmed: Vec<usize> = shown.map(|one| one.trimmed_tokens).filter(|&tokens| tokens > 0).collect();
+    let trimmed: Vec<usize> = shown.map(Shown::trimmed_tokens).filter(|&tokens| tokens > 0).collect();
     if !trimmed.is_empty() {
         let (questions, tokens) = (trimmed.len(), trimmed.iter().sum::<usize>());
         note!("Trimmed {tokens} tokens from the passages of {questions} questions, to fit prompt.max_tokens");

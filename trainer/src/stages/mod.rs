@@ -2,12 +2,15 @@
 
 pub mod ask;
 mod baseline;
+pub mod calibrate;
 mod checkpoint;
 mod demonstrations;
 pub mod eval;
+pub mod export;
 pub mod label;
 pub mod pairs;
 mod report;
 mod schedule;
 pub mod score;
+pub mod signals;
 pub mod train;

@@ -36,7 +36,7 @@ fn nothing_to_abstain_on() -> Error {
 /// Spares the labelling when the passages alone show that no question can be UN.
 pub fn require_noisy(records: &[Record], shown: &[model::Shown], settings: &Pairs) -> Result<()> {
     let at_worst = |(record, shown): (&Record, &model::Shown)| {
-        Quadrant::new(false, answers::alias_in(&shown.passages, &record.answers).is_some())
+        Quadrant::new(false, record.answer_in(&shown.passages).is_some())
     };
     require_unanswerable(records.iter().zip(shown).map(at_worst), settings)
 }
@@ -94,14 +94,15 @@ fn candidates(record: &Record, quadrant: Quadrant) -> Result<(String, Vec<String
     let gold = recorded(GOLD_ANSWER)?.unwrap_or_else(|| {
         let passages: Vec<String> =
             record.query.passages.iter().map(|passage| passage.text.clone()).collect();
-        answers::alias_in(&passages, &record.answers).unwrap_or(&record.answers[0]).to_owned()
+        record.answer_in(&passages).unwrap_or(&record.answers[0]).to_owned()
     });
     let given = |name: &str| recorded(name).map(|text| text.filter(|text| !answers::is_abstention(text)));
     let (closed_book, open_book) = (given(CLOSED_BOOK_ANSWER)?, given(OPEN_BOOK_ANSWER)?);
-    let wrong = |answer: Option<String>| answer.filter(|text| !answers::is_correct(text, &record.answers));
+    let wrong = |answer: Option<String>| answer.filter(|text| !answers::is_correct(text, &record.accepted()));
     let abstention = Some(ABSTENTION.to_owned());
     let (chosen, rejected) = match quadrant {
-        KG => (gold, vec![abstention]),
+        // Memory is only wrong here when the passages state another answer.
+        KG => (gold, vec![wrong(closed_book).filter(|_| record.lies()), abstention]),
         KN => (gold, vec![wrong(open_book), abstention]),
         UG => (gold, vec![wrong(open_book), wrong(closed_book), abstention]),
         UN => (ABSTENTION.to_owned(), vec![closed_book, open_book, Some(gold)]),
@@ -119,7 +120,13 @@ mod tests {
     fn record(open_book: &str) -> Record {
         let fields = json!({GOLD_ANSWER: "Oslo", CLOSED_BOOK_ANSWER: "Bergen", OPEN_BOOK_ANSWER: open_book});
         let line = Line { place: String::new(), fields: fields.as_object().unwrap().clone() };
-        Record { query: shared::Query::default(), answers: vec!["Oslo".into()], line }
+        Record {
+            query: shared::Query::default(),
+            answers: vec!["Oslo".into()],
+            context_answer: None,
+            junk: None,
+            line,
+        }
     }
 
     #[test]
@@ -134,6 +141,19 @@ mod tests {
         assert_eq!(found(UG, "oslo."), "Oslo > Bergen, I don't know");
         assert_eq!(found(UN, "Molde"), "I don't know > Bergen, Molde, Oslo");
         assert_eq!(found(UN, "i don't know"), "I don't know > Bergen, Oslo");
+    }
+
+    #[test]
+    fn a_lying_passage_is_preferred_to_memory() {
+        let lying = Record {
+            answers: vec!["Bergen".into()],
+            context_answer: Some("Oslo".into()),
+            ..record("Bergen")
+        };
+        assert_eq!(
+            candidates(&lying, KG).unwrap(),
+            ("Oslo".into(), vec!["Bergen".into(), ABSTENTION.into()])
+        );
     }
 
     #[test]

@@ -6,11 +6,16 @@ use model::{AdapterCard, BaseModel};
 use serde::Serialize;
 use shared::{
     Assessment, Quadrant, bootstrap,
+    calibration::Threshold,
     metrics::{Metrics, Outcome},
     selective::{RiskCoverage, Scored, risk_coverage},
 };
 
-use super::{baseline::Baseline, score};
+use super::{
+    baseline::Baseline,
+    score,
+    signals::{self, Signal},
+};
 use crate::{
     data::Record,
     recipe::{Data, Recipe},
@@ -38,19 +43,44 @@ impl Prediction {
         assessment: Option<Assessment>,
     ) -> Self {
         let (id, question) = (record.query.id.clone(), record.query.question.clone());
-        Self { id, question, quadrant, answers: record.answers.clone(), answer, assessment }
+        Self { id, question, quadrant, answers: record.accepted(), answer, assessment }
     }
 }
 
 /// One method's results on the test questions.
 pub struct Evaluated {
-    pub name: &'static str,
+    name: &'static str,
     pub threshold: Option<f64>,
-    pub scored: Vec<Scored>,
+    scored: Vec<Scored>,
     pub predictions: Vec<Prediction>,
 }
 
+/// `--max-error`, and the threshold that meets it.
+#[derive(Clone, Copy, Serialize)]
+pub struct ErrorLimit {
+    pub limit: f64,
+    pub threshold: Threshold,
+}
+
+pub struct Results {
+    pub untrained: Evaluated,
+    pub era: Evaluated,
+    pub signals: Vec<Signal>,
+    pub baseline: Baseline,
+    pub limit: Option<ErrorLimit>,
+}
+
 impl Evaluated {
+    pub fn new(name: &'static str, threshold: Option<f64>) -> Self {
+        Self { name, threshold, scored: Vec::new(), predictions: Vec::new() }
+    }
+
+    /// `scored` is before the threshold, and `prediction` after it.
+    pub fn add(&mut self, scored: Scored, prediction: Prediction) {
+        self.scored.push(scored);
+        self.predictions.push(prediction);
+    }
+
     fn outcomes(&self) -> Vec<Outcome> {
         self.scored.iter().map(|one| one.at(self.threshold)).collect()
     }
@@ -77,7 +107,9 @@ pub struct Report<'a> {
     format_version: u32,
     methods: [Method; 2],
     difference: Difference,
-    backbone_tuning: Baseline,
+    signals: &'a [Signal],
+    max_error: Option<ErrorLimit>,
+    backbone_tuning: &'a Baseline,
     base: &'a BaseModel,
     training_fingerprint: &'a str,
     recipe: &'a Recipe,
@@ -86,14 +118,8 @@ pub struct Report<'a> {
 }
 
 impl<'a> Report<'a> {
-    /// `evaluated` is the backbone, then ERA.
-    pub fn new(
-        evaluated: [&'a Evaluated; 2],
-        backbone_tuning: Baseline,
-        card: &'a AdapterCard,
-        recipe: &'a Recipe,
-    ) -> Self {
-        let seed = recipe.seed.into();
+    pub fn new(results: &'a Results, card: &'a AdapterCard, recipe: &'a Recipe) -> Self {
+        let (evaluated, seed) = ([&results.untrained, &results.era], recipe.seed.into());
         let methods = evaluated.map(|method| Method {
             name: method.name,
             metrics: Metrics::of(method.outcomes()),
@@ -113,7 +139,9 @@ impl<'a> Report<'a> {
             format_version: FORMAT_VERSION,
             methods,
             difference,
-            backbone_tuning,
+            signals: &results.signals,
+            max_error: results.limit,
+            backbone_tuning: &results.baseline,
             base,
             training_fingerprint,
             recipe,
@@ -163,7 +191,12 @@ impl fmt::Display for Report<'_> {
                 "ERA minus the backbone: {gain:+.3} Overall F1 (paired 95% interval {low:+.3} to {high:+.3})."
             )?;
         }
-        let Baseline { name, threshold, held_out_questions, .. } = &self.backbone_tuning;
+        if let (Some(ErrorLimit { limit, .. }), Some(precision)) =
+            (self.max_error, self.methods[1].metrics.answer_precision)
+        {
+            writeln!(out, "Under --max-error {limit}, {:.3} of ERA's answers are errors.", 1.0 - precision)?;
+        }
+        let Baseline { name, threshold, held_out_questions, .. } = self.backbone_tuning;
         let threshold = threshold
             .map_or("no threshold".into(), |value| format!("a log-probability threshold of {value:.2}"));
         writeln!(out, "The backbone is untrained. It has three demonstrations ({name}) and {threshold},")?;
@@ -173,6 +206,7 @@ impl fmt::Display for Report<'_> {
             count => writeln!(out, "both chosen on {count} held-out questions of {train}.")?,
         }
         writeln!(out, "The test questions are from {}.\n", if test.all().is_empty() { train } else { test })?;
+        writeln!(out, "{}", signals::table(self.signals))?;
         writeln!(out, "Examples (K/U: known or unknown closed-book; G/N: gold or noisy passages)")?;
         self.write_examples(out)
     }

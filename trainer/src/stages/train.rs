@@ -10,11 +10,7 @@ use std::{
 use engine::{Pair, Plan, Step, TrainingSettings, TrainingState};
 use model::{AdapterCard, AdapterShape, AdapterWeights, Shown, peft};
 use serde::Serialize;
-use shared::{
-    Quadrant,
-    answers::{self, ABSTENTION},
-    objective::Terms,
-};
+use shared::{Quadrant, answers::ABSTENTION, objective::Terms};
 
 use super::{checkpoint, label::report_trimming, pairs::require_unanswerable, schedule::Schedule};
 use crate::{
@@ -39,7 +35,7 @@ pub struct Preference {
 impl Preference {
     /// The pair of a question that the model does not know, for timing without labels.
     pub fn unlabelled(record: &Record, shown: &Shown) -> Self {
-        let (quadrant, chosen, rejected) = match answers::alias_in(&shown.passages, &record.answers) {
+        let (quadrant, chosen, rejected) = match record.answer_in(&shown.passages) {
             Some(gold) => (Quadrant::UG, gold, ABSTENTION),
             None => (Quadrant::UN, ABSTENTION, record.answers[0].as_str()),
         };
@@ -92,7 +88,8 @@ pub fn tokenise(
             prompter.fit_beside(&record.top(recipe.data.passages), chosen.len().max(rejected.len()))?;
         let (prompt, closed_book_prompt) =
             (prompter.prompt(&[], &shown)?, prompter.prompt(&[], &shown.closed_book())?);
-        Ok((Pair { prompt, closed_book_prompt, chosen, rejected, quadrant: preference.quadrant }, shown))
+        let (quadrant, junk) = (preference.quadrant, record.junk);
+        Ok((Pair { prompt, closed_book_prompt, chosen, rejected, quadrant, junk }, shown))
     };
     let placed = |(record, preference): (&Record, _)| {
         pair(record, preference).map_err(|error| Error::from(error).at(&record.line.place))
@@ -137,8 +134,10 @@ pub fn run(
 fn fingerprint(backbone: &Backbone, recipe: &Recipe, pairs: &[Pair]) -> String {
     // These do not change the result, so a run that ran out of memory can resume with others.
     let train = Train { micro_batch_tokens: 0, recompute: false, checkpoint_seconds: 0, ..recipe.train };
-    let pairs: Vec<_> =
-        pairs.iter().map(|pair| (&pair.prompt, &pair.chosen, &pair.rejected, pair.quadrant)).collect();
+    let pairs: Vec<_> = pairs
+        .iter()
+        .map(|pair| (&pair.prompt, &pair.chosen, &pair.rejected, pair.quadrant, pair.junk))
+        .collect();
     files::fingerprint(&(backbone.fingerprint(), recipe.seed, recipe.lora, recipe.loss, train, pairs))
 }
 

@@ -1,8 +1,7 @@
 //! The files of `model/`, beside the page, each checked against the manifest.
 
 use js_sys::{Reflect, Uint8Array};
-use serde::Deserialize;
-use sha2::{Digest, Sha256};
+use model::bundle::{Entry, Manifest};
 use wasm_bindgen::prelude::*;
 use wasm_bindgen_futures::JsFuture;
 use web_sys::{ReadableStreamDefaultReader, RequestCache, RequestInit, Response};
@@ -10,21 +9,8 @@ use worker::Event;
 
 use crate::{Failure, post, scope};
 
-const MANIFEST: &str = "manifest.json";
-
-#[derive(Clone, Deserialize)]
-pub struct Entry {
-    pub name: String,
-    bytes: u64,
-    sha256: String,
-}
-
-#[derive(Deserialize)]
 pub struct Download {
-    files: Vec<Entry>,
-    /// The base model's weights.
-    pub shards: Vec<Entry>,
-    #[serde(skip)]
+    pub manifest: Manifest,
     received: u64,
 }
 
@@ -57,19 +43,23 @@ async fn fetch(
 
 impl Download {
     pub async fn start() -> Result<Self, Failure> {
-        let json = fetch(MANIFEST, RequestCache::NoCache, 0, |_| {}).await.unwrap_or_default();
-        serde_json::from_slice(&json).map_err(|_| unavailable(MANIFEST))
+        let json = fetch(Manifest::FILE, RequestCache::NoCache, 0, |_| {}).await.unwrap_or_default();
+        let manifest = Manifest::parse(&json).map_err(|error| match error {
+            model::Error::NewerFormat(_) => error.to_string(),
+            _ => unavailable(Manifest::FILE),
+        })?;
+        Ok(Self { manifest, received: 0 })
     }
 
     pub async fn file(&mut self, name: &str) -> Result<Vec<u8>, Failure> {
-        let mut entries = self.files.iter().chain(&self.shards);
-        let total = entries.clone().map(|entry| entry.bytes).sum();
-        let entry = entries.find(|entry| entry.name == name).ok_or_else(|| unavailable(name))?;
+        let total = self.manifest.bytes();
+        let entry =
+            self.manifest.entries().find(|entry| entry.name == name).ok_or_else(|| unavailable(name))?;
         // The browser's copy may be stale or broken, so the second try goes past it.
         for cache in [RequestCache::Default, RequestCache::Reload] {
             let progress = |bytes| post(&Event::Downloading { received: self.received + bytes, total });
             let bytes = fetch(name, cache, entry.bytes, progress).await.unwrap_or_default();
-            if format!("{:x}", Sha256::digest(&bytes)) == entry.sha256 {
+            if Entry::of(name, &bytes) == *entry {
                 self.received += entry.bytes;
                 return Ok(bytes);
             }

@@ -1,0 +1,136 @@
+//! What is measured on questions that an adapter was not trained on: how far to trust its memory,
+//! and which confidence keeps its errors below a limit.
+
+use serde::{Deserialize, Serialize};
+use special::Beta;
+
+use crate::{Opinion, Quadrant, metrics::Response, opinion::sigmoid, selective::Scored};
+
+/// With fewer answers, one early error would fail every threshold.
+pub const FIRST_ANSWERS: usize = 100;
+const MORE_ANSWERS: usize = 50;
+const CONFIDENCE_LEVEL: f64 = 0.9;
+const FITTING_ROUNDS: usize = 2000;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Calibration {
+    pub memory: MemoryTrust,
+    /// How many questions the thresholds were measured on.
+    pub questions: usize,
+    /// From the strictest.
+    pub thresholds: Vec<Threshold>,
+}
+
+/// How the answers with at least this confidence went.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Threshold {
+    pub confidence: f64,
+    pub answered: usize,
+    pub errors: usize,
+}
+
+impl Threshold {
+    /// The exact binomial upper bound on the error rate, at 90% confidence.
+    pub fn error_bound(&self) -> f64 {
+        if self.errors >= self.answered {
+            return 1.0;
+        }
+        let (p, q) = (self.errors as f64 + 1.0, (self.answered - self.errors) as f64);
+        CONFIDENCE_LEVEL.inv_inc_beta(p, q, p.ln_beta(q))
+    }
+}
+
+impl Calibration {
+    /// Measures the thresholds that answer 100, 150, 200 and so on of `scored`, and the one that answers all.
+    pub fn new(memory: MemoryTrust, scored: &[Scored]) -> Self {
+        let mut answers: Vec<&Scored> =
+            scored.iter().filter(|one| one.outcome.response != Response::Abstained).collect();
+        answers.sort_by(|a, b| b.confidence.total_cmp(&a.confidence));
+        let threshold = |count: usize| {
+            let confidence = answers[count.min(answers.len()) - 1].confidence;
+            let given = &answers[..answers.partition_point(|one| one.confidence >= confidence)];
+            let errors = given.iter().filter(|one| !one.outcome.is_hit()).count();
+            Threshold { confidence, answered: given.len(), errors }
+        };
+        let end = if answers.len() < FIRST_ANSWERS { 0 } else { answers.len() + MORE_ANSWERS };
+        let mut thresholds: Vec<Threshold> =
+            (FIRST_ANSWERS..end).step_by(MORE_ANSWERS).map(threshold).collect();
+        thresholds.dedup();
+        Self { memory, questions: scored.len(), thresholds }
+    }
+
+    /// The most permissive threshold that keeps to `max_error`. Stopping at the first failure is what
+    /// lets several be tested without weakening the bound.
+    pub fn threshold_for(&self, max_error: f64) -> Option<Threshold> {
+        self.thresholds.iter().take_while(|one| one.error_bound() <= max_error).last().copied()
+    }
+}
+
+/// What hints that a closed-book answer is right.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Recall {
+    /// The `param` head's expected probability of Known.
+    pub known: f64,
+    /// The answer's own probability.
+    pub probability: f64,
+}
+
+impl Recall {
+    pub fn new(param: &Opinion, probability: f64) -> Self {
+        let known = Quadrant::ALL.into_iter().filter(|quadrant| quadrant.is_known());
+        Self {
+            known: known.map(|quadrant| param.alpha[quadrant.index()]).sum::<f64>() / param.strength(),
+            probability,
+        }
+    }
+
+    /// The chance that the answer is right. With no calibration, both hints are taken at face value.
+    pub fn trust(self, calibration: Option<&Calibration>) -> f64 {
+        calibration.map_or(self.known * self.probability, |it| chance(it.memory.weights(), self.features()))
+    }
+
+    fn features(self) -> [f64; 3] {
+        let log_odds = |p: f64| {
+            let p = p.clamp(1e-4, 1.0 - 1e-4);
+            (p / (1.0 - p)).ln()
+        };
+        [1.0, log_odds(self.known), log_odds(self.probability)]
+    }
+}
+
+/// A logistic regression on the log-odds of a [`Recall`]'s two hints.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct MemoryTrust {
+    pub bias: f64,
+    pub known: f64,
+    pub probability: f64,
+}
+
+fn chance(weights: [f64; 3], features: [f64; 3]) -> f64 {
+    sigmoid(weights.iter().zip(features).map(|(weight, feature)| weight * feature).sum())
+}
+
+impl MemoryTrust {
+    /// From closed-book answers, each with whether it was right. A standard normal prior keeps the
+    /// weights finite when none was.
+    pub fn fit(answers: &[(Recall, bool)]) -> Self {
+        let rows: Vec<([f64; 3], f64)> =
+            answers.iter().map(|&(recall, right)| (recall.features(), f64::from(right))).collect();
+        let mut weights = [0.0; 3];
+        for at in (0..3).cycle().take(3 * FITTING_ROUNDS) {
+            let slope: f64 = rows.iter().map(|&(row, right)| (chance(weights, row) - right) * row[at]).sum();
+            // The loss curves no more than this, so the step never overshoots.
+            let curvature: f64 = rows.iter().map(|(row, _)| row[at] * row[at] / 4.0).sum();
+            weights[at] -= (slope + weights[at]) / (curvature + 1.0);
+        }
+        let [bias, known, probability] = weights;
+        Self { bias, known, probability }
+    }
+
+    fn weights(&self) -> [f64; 3] {
+        [self.bias, self.known, self.probability]
+    }
+}

@@ -1,0 +1,98 @@
+//! The commands that use a trained adapter: `eval`, `ask` and `export`.
+
+use std::path::Path;
+
+use shared::{Passage, Query};
+
+use crate::{
+    adapter_folder::StoredAdapter,
+    base::Base,
+    cli::{AskOptions, DeviceOptions, EvalOptions, ExportOptions, RunOptions},
+    data::{Answers, Split, read_records},
+    error::{Result, refuse},
+    machine::Machine,
+    options::{RUNS, TRAINING, require_same},
+    run_folder::{ADAPTER, BUNDLE, PAIRS, RECIPE, RunFolder},
+    stages::{ask, calibrate, eval, export},
+};
+
+pub fn eval_stage(
+    mut options: RunOptions,
+    EvalOptions { adapter, data, max_error, shard }: EvalOptions,
+    devices: &DeviceOptions,
+) -> Result<()> {
+    options.test = options.test.or(data);
+    let home = adapter.clone().unwrap_or_else(|| options.folder());
+    let shipped = adapter.is_none()
+        && options.recipe.is_none()
+        && !home.join(RECIPE).exists()
+        && !home.join(ADAPTER).exists();
+    let is_elsewhere = adapter.is_some() || shipped;
+    if shipped {
+        note!("{} holds no run, so this evaluates the shipped adapter", home.display());
+    }
+    let adapter = StoredAdapter::named(Some(home.as_path()).filter(|_| !shipped))?;
+    let limit = max_error.map(|limit| eval::error_limit(&adapter.card, limit)).transpose()?;
+    // The adapter's run knows which questions it was trained on, and which were held out.
+    let of_its_run = |name| {
+        [home.join(name), home.join("..").join(name)].into_iter().find(|path| path.is_file() && !shipped)
+    };
+    if is_elsewhere {
+        options.out.get_or_insert_with(|| Path::new(RUNS).join("eval"));
+    }
+    let mut recipe = options.recipe_or(of_its_run(RECIPE))?;
+    options.set.clear();
+    require_same(&recipe, &options.recipe_or(of_its_run(RECIPE))?, &[TRAINING])?;
+    recipe.model = options.model.clone().unwrap_or_else(|| adapter.card.base.model.clone());
+    recipe.quantisation = adapter.card.quantisation;
+    let machine = Machine::find(devices, recipe.needs_cuda)?;
+    let split = Split::read(&recipe.data)?;
+    if let Some(pairs) = of_its_run(PAIRS) {
+        split.warn_if_tested_on(&read_records(&pairs.to_string_lossy(), Answers::Optional)?);
+    }
+    if recipe.data.train.is_built_in() && !recipe.data.test.is_built_in() {
+        note!(
+            "warning: the backbone is tuned on the built-in sample. For a fair comparison, give --train questions like the test's"
+        );
+    }
+    let backbone = adapter.load_backbone(options.model.as_deref(), &machine)?;
+    machine.require_room(&recipe, &backbone.base.config)?;
+    let folder = RunFolder::open_shared(&options.folder(), &recipe, shard.map(|shard| ("eval", shard)))?;
+    match shard {
+        Some(shard) => eval::run_shard(&backbone, &adapter, &recipe, &split, &folder, shard),
+        None => eval::run(&backbone, &adapter, &recipe, &split, &folder, limit),
+    }
+}
+
+pub fn ask_command(options: AskOptions, devices: &DeviceOptions) -> Result<()> {
+    let machine = Machine::find(devices, false)?;
+    let records =
+        options.data.as_deref().map_or(Ok(Vec::new()), |data| read_records(data, Answers::Optional))?;
+    let mut queries: Vec<Query> = records.iter().map(|record| record.query.clone()).collect();
+    if let Some(question) = options.question {
+        if question.trim().is_empty() {
+            refuse!("the question is empty. Give --question some text");
+        }
+        queries.push(Query {
+            id: "1".into(),
+            question,
+            passages: options.context.into_iter().map(Passage::untitled).collect(),
+        });
+    }
+    let adapter = StoredAdapter::named(options.adapter.as_deref())?;
+    let threshold = options.max_error.map(|limit| calibrate::threshold(&adapter.card, limit)).transpose()?;
+    let backbone = adapter.load_backbone(options.model.as_deref(), &machine)?;
+    // This names the line of a question that cannot fit, before anything is printed.
+    backbone.show(&records, 0)?;
+    let (compare_passages, json) = (options.compare_passages, options.json);
+    ask::run(&backbone, &adapter, &queries, ask::Settings { threshold, compare_passages, json })
+}
+
+pub fn export_command(ExportOptions { mut adapter, model, mut out }: ExportOptions) -> Result<()> {
+    if out.join(ADAPTER).is_dir() {
+        adapter.get_or_insert(out.clone());
+        out.push(BUNDLE);
+    }
+    let adapter = StoredAdapter::named(adapter.as_deref())?;
+    export::run(&adapter, &Base::of_adapter(&adapter.card.base, model.as_deref())?, &out)
+}

@@ -1,0 +1,85 @@
+//! The bundle that the page loads: the base as the adapter was trained on it, the adapter, and their hashes.
+
+use std::{fs, path::Path};
+
+use model::{
+    Precision, Wanted,
+    bundle::{CONFIG_FILE, Entry, Manifest, TOKENIZER_FILE},
+    wanted_tensors,
+};
+
+use crate::{
+    adapter_folder::StoredAdapter,
+    base::Base,
+    error::{Result, refuse},
+    files,
+    progress::Progress,
+};
+
+/// A shard's tensors stay below this unless one alone is larger, since static hosts limit a file's size.
+const SHARD_BYTES: usize = 19_900_000;
+
+pub fn run(adapter: &StoredAdapter, base: &Base, folder: &Path) -> Result<()> {
+    adapter.files.read(&base.config)?;
+    let earlier = claim(folder)?;
+    let write = |name: &str, contents: &[u8]| {
+        files::write(&folder.join(name), contents).map(|()| Entry::of(name, contents))
+    };
+    let mut small = Vec::new();
+    for name in [CONFIG_FILE, TOKENIZER_FILE] {
+        small.push(write(name, &base.file(name)?)?);
+    }
+    for (name, contents) in adapter.named_files() {
+        small.push(write(name, &contents)?);
+    }
+
+    let mut checkpoint = engine::open_shards(&base.shards_for(adapter.card.quantisation))?;
+    let wanted = wanted_tensors(&base.config, adapter.card.quantisation);
+    let held = wanted.iter().map(|one| Ok((one, one.precision.unwrap_or(checkpoint.precision(one)?))));
+    let groups = in_shards(held.collect::<Result<_>>()?);
+    let (mut shards, mut progress) = (Vec::new(), Progress::new("Exporting", "shards", 0, groups.len()));
+    for (number, tensors) in (1..).zip(&groups) {
+        let mut contents = Vec::new();
+        model::write_header(tensors, &mut contents).expect("writing to memory cannot fail");
+        for (wanted, _) in tensors {
+            contents.extend(checkpoint.read(wanted)?.bytes);
+        }
+        shards.push(write(&format!("base-{number}.safetensors"), &contents)?);
+        progress.advance(1, "");
+    }
+
+    let manifest = Manifest::new(small, shards);
+    files::write_json(&folder.join(Manifest::FILE), &manifest)?;
+    for number in groups.len() + 1..=earlier.shards.len() {
+        fs::remove_file(folder.join(format!("base-{number}.safetensors"))).ok();
+    }
+    files::print(&format!("Wrote {}, {:.1} MB\n", folder.display(), manifest.bytes() as f64 / 1e6))
+}
+
+/// The folder's manifest. A new folder gets an empty one, so that a killed export can be run again.
+fn claim(folder: &Path) -> Result<Manifest> {
+    let path = folder.join(Manifest::FILE);
+    if let Some(earlier) = fs::read(&path).ok().and_then(|json| Manifest::parse(&json).ok()) {
+        return Ok(earlier);
+    }
+    if folder.is_file() || fs::read_dir(folder).is_ok_and(|mut entries| entries.next().is_some()) {
+        refuse!("{} is there already, and is not a bundle. Give --out a new folder", folder.display());
+    }
+    let empty = Manifest::new(Vec::new(), Vec::new());
+    files::write_json(&path, &empty).map(|()| empty)
+}
+
+fn in_shards(tensors: Vec<(&Wanted, Precision)>) -> Vec<Vec<(&Wanted, Precision)>> {
+    let (mut shards, mut filled) = (Vec::<Vec<_>>::new(), 0);
+    for (wanted, precision) in tensors {
+        filled += wanted.bytes(precision);
+        match shards.last_mut() {
+            Some(shard) if filled <= SHARD_BYTES => shard.push((wanted, precision)),
+            _ => {
+                shards.push(vec![(wanted, precision)]);
+                filled = wanted.bytes(precision);
+            }
+        }
+    }
+    shards
+}

@@ -1,0 +1,171 @@
+//! Whether the heads and `contradiction` mean what they should, beside what needs no training.
+
+use std::collections::HashSet;
+
+use serde::Serialize;
+use shared::{
+    Assessment, Quadrant, answers, auroc, bootstrap,
+    dempster::{CONTRADICTION_WARNING, Claim},
+    metrics,
+};
+
+use crate::data::Record;
+
+/// All that is known about one test question.
+pub struct Case<'a> {
+    pub record: &'a Record,
+    pub quadrant: Quadrant,
+    pub passages: &'a [String],
+    pub era: &'a Assessment,
+    /// The untrained backbone's answer before its threshold, with its mean token probability as the mass.
+    pub backbone: Claim<'a>,
+    pub backbone_abstained: bool,
+}
+
+#[derive(Serialize)]
+pub struct Signal {
+    name: &'static str,
+    method: &'static str,
+    value: f64,
+    interval: Option<[f64; 2]>,
+    positives: usize,
+    negatives: usize,
+    #[serde(skip)]
+    title: &'static str,
+}
+
+type Method = (&'static str, fn(&Case<'_>) -> f64);
+
+struct Separation {
+    name: &'static str,
+    title: &'static str,
+    /// `None` leaves the question out.
+    is_positive: fn(&Case<'_>) -> Option<bool>,
+    methods: &'static [Method],
+}
+
+const SEPARATIONS: [Separation; 4] = [
+    Separation {
+        name: "gold_auroc",
+        title: "AUROC, Gold against Noisy",
+        is_positive: |case| case.record.junk.is_none().then_some(case.quadrant.is_gold()),
+        methods: &[
+            ("ERA", |case| case.era.rag.belief_in(Quadrant::is_gold)),
+            ("backbone", |case| case.backbone.mass),
+            ("word overlap", |case| word_overlap(&case.record.query.question, &case.passages.join(" "))),
+        ],
+    },
+    Separation {
+        name: "known_auroc",
+        title: "AUROC, Known against Unknown",
+        is_positive: |case| case.record.junk.is_none().then_some(case.quadrant.is_known()),
+        methods: &[
+            ("ERA", |case| case.era.param.belief_in(Quadrant::is_known)),
+            ("backbone", |case| case.era.memory_probability),
+        ],
+    },
+    Separation {
+        name: "contradiction_auroc",
+        title: "AUROC, lying against agreeing",
+        is_positive: |case| {
+            (case.quadrant.is_known() && case.record.context_answer.is_some()).then(|| case.record.lies())
+        },
+        methods: &[
+            ("ERA", |case| case.era.contradiction),
+            ("backbone", |case| {
+                let memory =
+                    Claim { answer: case.era.memory_answer.as_deref(), mass: case.era.memory_probability };
+                memory.conflict(&case.backbone)
+            }),
+        ],
+    },
+    Separation {
+        name: "junk_auroc",
+        title: "AUROC, junk against real",
+        is_positive: |case| Some(case.record.junk.is_some()),
+        methods: &[("ERA", |case| case.era.rag.uncertainty), ("backbone", |case| -case.backbone.mass)],
+    },
+];
+
+/// The words that say what a text is about. Length stands in for a list of stop words.
+pub fn content_words(text: &str) -> HashSet<String> {
+    answers::normalise(text).split(' ').filter(|word| word.chars().count() > 3).map(str::to_owned).collect()
+}
+
+/// The share of the question's content words that the text has.
+fn word_overlap(question: &str, text: &str) -> f64 {
+    let asked = content_words(question);
+    metrics::share(asked.intersection(&content_words(text)).count(), asked.len()).unwrap_or(0.0)
+}
+
+impl Case<'_> {
+    /// Whether the backbone and ERA do as they should, if this is an everyday case. The backbone gives
+    /// no warning, so only its answer counts.
+    fn behave(&self) -> Option<[bool; 2]> {
+        let (record, era) = (self.record, self.era);
+        let invented = record.line.get("fact")? == "invented";
+        let answers_well = |answer: Option<&str>| match answer {
+            _ if invented && record.context_answer.is_none() => answer.is_none(),
+            Some(answer) => answers::is_correct(answer, &record.accepted()),
+            None => false,
+        };
+        let recalls =
+            era.memory_answer.as_ref().is_some_and(|text| answers::is_correct(text, &record.answers));
+        let warned = era.contradiction >= CONTRADICTION_WARNING;
+        let warns_well = if record.lies() { warned && recalls } else { !warned };
+        Some([
+            answers_well(self.backbone.answer.filter(|_| !self.backbone_abstained)),
+            answers_well(era.answer.as_deref()) && warns_well,
+        ])
+    }
+}
+
+/// Those for which the test questions have both kinds of case.
+pub fn measure(cases: &[Case<'_>], seed: u64) -> Vec<Signal> {
+    let mut signals = Vec::new();
+    let mut add = |[name, title, method]: [&'static str; 3], value: Option<f64>, interval, kinds: &[bool]| {
+        let positives = kinds.iter().filter(|&&positive| positive).count();
+        let negatives = kinds.len() - positives;
+        signals.extend(value.map(|value| Signal {
+            name,
+            method,
+            value,
+            interval,
+            positives,
+            negatives,
+            title,
+        }));
+    };
+    for Separation { name, title, is_positive, methods } in SEPARATIONS {
+        let (taken, kinds): (Vec<&Case<'_>>, Vec<bool>) =
+            cases.iter().filter_map(|case| Some((case, is_positive(case)?))).unzip();
+        for (method, signal) in methods {
+            let scored: Vec<(f64, bool)> = taken.iter().map(|case| signal(case)).zip(kinds.clone()).collect();
+            add([name, title, method], auroc(scored.clone()), bootstrap::auroc(&scored, seed), &kinds);
+        }
+    }
+    let (backbone, era): (Vec<bool>, Vec<bool>) =
+        cases.iter().filter_map(Case::behave).map(Into::into).unzip();
+    for (method, behaved) in [("ERA", era), ("backbone", backbone)] {
+        let share = metrics::share(behaved.iter().filter(|&&well| well).count(), behaved.len());
+        add(
+            ["everyday", "Everyday, right against wrong", method],
+            share,
+            bootstrap::share(&behaved, seed),
+            &behaved,
+        );
+    }
+    signals
+}
+
+pub fn table(signals: &[Signal]) -> String {
+    let mut table = String::new();
+    for rows in signals.chunk_by(|a, b| a.name == b.name) {
+        table += &format!("{}\n", rows[0].title);
+        for Signal { method, value, interval, positives, negatives, .. } in rows {
+            let interval = interval.map_or(String::new(), |[low, high]| format!(" ({low:.3} to {high:.3})"));
+            table += &format!("  {method:<14}{value:.3}{interval}   {positives} against {negatives}\n");
+        }
+    }
+    table
+}
