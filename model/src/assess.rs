@@ -1,12 +1,21 @@
 //! From questions and passages to Assessments.
 
+use std::slice;
+
 use kernels::Kernels;
 use shared::{Assessment, Memory, Opinion, Passage, PassageAlone, Query, Reading, Said};
 
 use crate::{
-    Adapter, AdapterCard, Completion, Decoder, Error, Generation, Head, Prompter, Request, Sampling, Shown,
-    generate,
+    Adapter, AdapterCard, Completion, Decoder, Error, Head, Prompter, Request, Sampling, Shown,
+    demonstrations, generate, generate::generate_reading,
 };
+
+/// The parts of an Assessment that cost another reading of the passages.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Extras {
+    pub compare_passages: bool,
+    pub compare_backbone: bool,
+}
 
 /// The queries, with the adapter's card and its prompter.
 #[derive(Clone, Copy)]
@@ -14,15 +23,21 @@ pub struct AssessmentInput<'a> {
     pub prompter: &'a Prompter,
     pub card: &'a AdapterCard,
     pub queries: &'a [Query],
-    /// Also read each passage alone, for the conflict between each two.
-    pub compare_passages: bool,
+    pub extras: Extras,
 }
 
-struct Reader<'a, B: Kernels> {
-    decoder: &'a Decoder<B>,
-    adapter: &'a Adapter<B>,
-    prompter: &'a Prompter,
+/// Answers greedily: with the passages, where `rag` is read, and from memory with the adapter off.
+/// `param` is read on the question alone.
+pub struct Assessor<'a, B: Kernels> {
+    pub decoder: &'a Decoder<B>,
+    pub adapter: &'a Adapter<B>,
+    pub prompter: &'a Prompter,
+    pub card: &'a AdapterCard,
 }
+
+/// What the last question gave without its passages. It still holds while only they change.
+#[derive(Default)]
+pub struct LastQuestion(Option<(String, Opinion, Completion)>);
 
 /// What the adapter and one of its heads make of a prompt.
 struct Output {
@@ -35,91 +50,136 @@ fn said(completion: &Completion) -> Said<'_> {
     Said { text: &completion.text, probability: completion.log_probability.exp() }
 }
 
+fn requests(
+    prompts: impl Iterator<Item = Result<Vec<u32>, Error>>,
+    samples: usize,
+) -> Result<Vec<Request>, Error> {
+    prompts.map(|prompt| Ok(Request { prompt: prompt?, samples, seed: 0 })).collect()
+}
+
 impl Output {
     fn reading(&self) -> Reading<'_> {
         Reading { passages: &self.shown.passages, said: said(&self.completion), rag: self.opinion }
     }
 }
 
-impl<B: Kernels> Reader<'_, B> {
-    async fn generate(
+impl<B: Kernels> Assessor<'_, B> {
+    pub async fn assess(&self, queries: &[Query], extras: Extras) -> Result<Vec<Assessment>, Error> {
+        let shown = self.fit(queries)?;
+        let (open_book, params) = (self.read(&shown, &|_| {}).await?, self.params(&shown).await?);
+        let recalled = self.recall(&shown).await?;
+        let backbone = self.backbone_answers(if extras.compare_backbone { queries } else { &[] }).await?;
+
+        let mut assessments = Vec::new();
+        for (at, query) in queries.iter().enumerate() {
+            let mut assessment = self.assessment(query, &open_book[at], params[at], &recalled[at]);
+            assessment.backbone_answer = backbone.get(at).cloned();
+            if extras.compare_passages {
+                assessment.passages = Some(self.compare_passages(query).await?);
+            }
+            assessments.push(assessment);
+        }
+        Ok(assessments)
+    }
+
+    /// For someone who is waiting. `on_evidence` gets `rag` and `param` before any answer is decoded.
+    pub async fn assess_in_stages(
         &self,
-        adapter: Option<&Adapter<B>>,
+        query: &Query,
+        LastQuestion(last): &mut LastQuestion,
+        on_evidence: &dyn Fn(Opinion, Opinion),
+    ) -> Result<Assessment, Error> {
+        let shown = self.fit(slice::from_ref(query))?;
+        let kept = last.take().filter(|(question, ..)| *question == query.question);
+        let param = match &kept {
+            Some((_, param, _)) => *param,
+            None => self.params(&shown).await?.remove(0),
+        };
+        let open_book = self.read(&shown, &|rag| on_evidence(rag, param)).await?.remove(0);
+        let recalled = match kept {
+            Some((.., recalled)) => recalled,
+            None => self.recall(&shown).await?.remove(0),
+        };
+        let assessment = self.assessment(query, &open_book, param, &recalled);
+        *last = Some((query.question.clone(), param, recalled));
+        Ok(assessment)
+    }
+
+    /// Reads each passage alone, for the conflict between each two.
+    pub async fn compare_passages(&self, query: &Query) -> Result<Vec<PassageAlone>, Error> {
+        let alone = |passage: &Passage| Query { passages: vec![passage.clone()], ..query.clone() };
+        let shown = self.fit(&query.passages.iter().map(alone).collect::<Vec<_>>())?;
+        let outputs = self.read(&shown, &|_| {}).await?;
+        Ok(PassageAlone::compare(&outputs.iter().map(Output::reading).collect::<Vec<_>>()))
+    }
+
+    /// With the passages and the adapter off, after three examples of which one abstains.
+    pub async fn backbone_answers(&self, queries: &[Query]) -> Result<Vec<String>, Error> {
+        let (examples, shown) = (demonstrations::open_book_with_refusal(), self.fit(queries)?);
+        let said = self.untrained(shown.iter().map(|one| self.prompter.prompt(&examples, one))).await?;
+        Ok(said.into_iter().map(|completion| completion.text).collect())
+    }
+
+    fn assessment(&self, query: &Query, read: &Output, param: Opinion, recalled: &Completion) -> Assessment {
+        let (memory, card) = (Memory { said: said(recalled), param }, self.card);
+        let mut assessment =
+            Assessment::new(&query.id, &read.reading(), memory, card.gamma, card.calibration.as_ref());
+        assessment.left_out = read.shown.left_out.clone();
+        assessment
+    }
+
+    fn fit(&self, queries: &[Query]) -> Result<Vec<Shown>, Error> {
+        queries.iter().map(|query| self.prompter.fit(query)).collect()
+    }
+
+    async fn read(&self, shown: &[Shown], on_opinion: &dyn Fn(Opinion)) -> Result<Vec<Output>, Error> {
+        self.run(&self.adapter.rag, shown, 1, on_opinion).await
+    }
+
+    async fn params(&self, shown: &[Shown]) -> Result<Vec<Opinion>, Error> {
+        let questions: Vec<Shown> = shown.iter().map(Shown::closed_book).collect();
+        let outputs = self.run(&self.adapter.param, &questions, 0, &|_| {}).await?;
+        Ok(outputs.into_iter().map(|output| output.opinion).collect())
+    }
+
+    async fn recall(&self, shown: &[Shown]) -> Result<Vec<Completion>, Error> {
+        self.untrained(shown.iter().map(|one| self.prompter.memory_prompt(one))).await
+    }
+
+    async fn untrained(
+        &self,
         prompts: impl Iterator<Item = Result<Vec<u32>, Error>>,
-        samples: usize,
-    ) -> Result<Generation<B>, Error> {
-        let requests = prompts.map(|prompt| Ok(Request { prompt: prompt?, samples, seed: 0 }));
-        let requests = requests.collect::<Result<Vec<_>, Error>>()?;
-        generate(self.decoder, adapter, self.prompter, &requests, &Sampling::GREEDY).await
+    ) -> Result<Vec<Completion>, Error> {
+        let requests = requests(prompts, 1)?;
+        Ok(generate(self.decoder, None, self.prompter, &requests, &Sampling::GREEDY).await?.concat())
     }
 
     /// With 0 `samples`, only the head is read.
-    async fn run(&self, head: &Head<B>, shown: Vec<Shown>, samples: usize) -> Result<Vec<Output>, Error> {
-        if shown.is_empty() {
-            return Ok(Vec::new());
-        }
-        let prompts = shown.iter().map(|one| self.prompter.prompt(&[], one));
-        let Generation { completions, states } = self.generate(Some(self.adapter), prompts, samples).await?;
-        let outputs = shown.into_iter().zip(completions).zip(head.logits(states).await?);
-        let output = |((shown, mut completions), logits): ((Shown, Vec<Completion>), _)| Output {
-            shown,
-            completion: completions.pop().unwrap_or_default(),
-            opinion: Opinion::from_logits(logits),
-        };
-        Ok(outputs.map(output).collect())
-    }
-
-    async fn read(&self, queries: &[Query]) -> Result<Vec<Output>, Error> {
-        let shown = queries.iter().map(|query| self.prompter.fit(query)).collect::<Result<_, _>>()?;
-        self.run(&self.adapter.rag, shown, 1).await
-    }
-
-    async fn compare_passages(
+    async fn run(
         &self,
-        Query { id, question, passages }: &Query,
-    ) -> Result<Vec<PassageAlone>, Error> {
-        let alone = |passage: &Passage| Query {
-            id: id.clone(),
-            question: question.clone(),
-            passages: vec![passage.clone()],
+        head: &Head<B>,
+        shown: &[Shown],
+        samples: usize,
+        on_opinion: &dyn Fn(Opinion),
+    ) -> Result<Vec<Output>, Error> {
+        let requests = requests(shown.iter().map(|one| self.prompter.prompt(&[], one)), samples)?;
+        let mut opinions = Vec::new();
+        let read_head = async |states| {
+            for opinion in head.logits(states).await?.into_iter().map(Opinion::from_logits) {
+                on_opinion(opinion);
+                opinions.push(opinion);
+            }
+            Ok(())
         };
-        let outputs = self.read(&passages.iter().map(alone).collect::<Vec<_>>()).await?;
-        Ok(PassageAlone::compare(&outputs.iter().map(Output::reading).collect::<Vec<_>>()))
+        let (decoder, adapter) = (self.decoder, Some(self.adapter));
+        let completions =
+            generate_reading(decoder, adapter, self.prompter, &requests, &Sampling::GREEDY, read_head)
+                .await?;
+        let output = |((shown, mut completions), opinion): ((&Shown, Vec<Completion>), _)| Output {
+            shown: shown.clone(),
+            completion: completions.pop().unwrap_or_default(),
+            opinion,
+        };
+        Ok(shown.iter().zip(completions).zip(opinions).map(output).collect())
     }
-}
-
-/// Answers greedily: with the passages, where `rag` is read, and from memory with the adapter off.
-/// `param` is read on the question alone.
-pub async fn assess<B: Kernels>(
-    decoder: &Decoder<B>,
-    adapter: &Adapter<B>,
-    AssessmentInput { prompter, card, queries, compare_passages }: AssessmentInput<'_>,
-) -> Result<Vec<Assessment>, Error> {
-    if queries.is_empty() {
-        return Ok(Vec::new());
-    }
-    let reader = Reader { decoder, adapter, prompter };
-    let open_book = reader.read(queries).await?;
-    let questions = open_book.iter().map(|output| output.shown.closed_book()).collect();
-    let closed_book = reader.run(&adapter.param, questions, 0).await?;
-    let prompts = closed_book.iter().map(|output| prompter.memory_prompt(&output.shown));
-    let recalled = reader.generate(None, prompts, 1).await?.completions;
-
-    let mut assessments = Vec::new();
-    for (at, query) in queries.iter().enumerate() {
-        let memory = Memory { said: said(&recalled[at][0]), param: closed_book[at].opinion };
-        let mut assessment = Assessment::new(
-            &query.id,
-            &open_book[at].reading(),
-            memory,
-            card.gamma,
-            card.calibration.as_ref(),
-        );
-        assessment.left_out = open_book[at].shown.left_out.clone();
-        if compare_passages {
-            assessment.passages = Some(reader.compare_passages(query).await?);
-        }
-        assessments.push(assessment);
-    }
-    Ok(assessments)
 }

@@ -20,7 +20,7 @@ pub struct Manifest {
 pub struct Entry {
     pub name: String,
     pub bytes: u64,
-    sha256: String,
+    pub sha256: String,
 }
 
 impl Entry {
@@ -47,6 +47,6 @@ impl Manifest {
     }
 
     pub fn bytes(&self) -> u64 {
-        self.entries().map(|entry| entry.bytes).sum()
+        self.entries().map(|entry| entry.bytes).fold(0, u64::saturating_add)
     }
 }

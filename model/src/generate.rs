@@ -1,6 +1,5 @@
 //! Batched decoding with a key-value cache. Samples that agree so far are computed once.
 
-use burn::tensor::Tensor;
 use kernels::{Kernels, Rows};
 use rand::{RngExt, SeedableRng, rngs::ChaCha8Rng};
 use serde::{Deserialize, Serialize};
@@ -43,13 +42,6 @@ pub struct Completion {
     pub tokens: usize,
 }
 
-pub struct Generation<B: Kernels> {
-    /// The samples of each request.
-    pub completions: Vec<Vec<Completion>>,
-    /// The final state at each prompt's last token, `[requests, hidden]`.
-    pub states: Rows<B>,
-}
-
 /// Samples of one request that have drawn the same tokens so far.
 struct Branch {
     request: usize,
@@ -59,15 +51,27 @@ struct Branch {
     samples: Vec<usize>,
 }
 
-/// There must be at least one request.
+/// The samples of each request.
 pub async fn generate<B: Kernels>(
+    decoder: &Decoder<B>,
+    adapter: Option<&Adapter<B>>,
+    ending: &dyn Ending,
+    requests: &[Request],
+    sampling: &Sampling,
+) -> Result<Vec<Vec<Completion>>, Error> {
+    generate_reading(decoder, adapter, ending, requests, sampling, async |_| Ok(())).await
+}
+
+/// Before a batch is decoded, `read` gets the final state at each of its prompts' last tokens.
+pub(crate) async fn generate_reading<B: Kernels>(
     decoder: &Decoder<B>,
     adapter: Option<&Adapter<B>>,
     ending: &dyn Ending,
     mut requests: &[Request],
     sampling: &Sampling,
-) -> Result<Generation<B>, Error> {
-    let (mut completions, mut states) = (Vec::new(), Vec::new());
+    mut read: impl AsyncFnMut(Rows<B>) -> Result<(), Error>,
+) -> Result<Vec<Vec<Completion>>, Error> {
+    let mut completions = Vec::new();
     while !requests.is_empty() {
         let (mut forest, mut ends) = (Forest::default(), Vec::new());
         while ends.len() < requests.len().min(BATCH_PROMPTS) && forest.len() < BATCH_TOKENS {
@@ -79,7 +83,7 @@ pub async fn generate<B: Kernels>(
         let mut cache = decoder.cache(&batch.forest);
         let mut first_slot = 0;
         let mut fresh = decoder.advance(&batch.forest, &mut cache, adapter);
-        states.push(fresh.clone().select(0, decoder.indices(ends)));
+        read(fresh.clone().select(0, decoder.indices(ends))).await?;
         while !batch.branches.is_empty() {
             let (branches, next_first_slot) = (std::mem::take(&mut batch.branches), batch.forest.len());
             for branches in branches.chunks(LOGIT_ROWS) {
@@ -95,7 +99,7 @@ pub async fn generate<B: Kernels>(
         completions.extend(batch.completions);
         requests = rest;
     }
-    Ok(Generation { completions, states: Tensor::cat(states, 0) })
+    Ok(completions)
 }
 
 /// The host's side of decoding.

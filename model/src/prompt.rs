@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use shared::{LeftOut, Passage, Query};
 use tokenizers::{Encoding, NormalizedString, Tokenizer};
 
-use crate::{Config, Ending, Error, Template, TemplateKind, bundle::TOKENIZER_FILE as FILE};
+use crate::{Config, Ending, Error, Template, TemplateKind, bundle::TOKENIZER_FILE as FILE, demonstrations};
 
 const QUOTED_CHARACTERS: usize = 40;
 
@@ -223,12 +223,7 @@ impl Prompter {
 
     /// The question alone, after three examples that show an untrained model to answer in a few words.
     pub fn memory_prompt(&self, shown: &Shown) -> Result<Vec<u32>, Error> {
-        let examples = [
-            Demonstration::new(&[], "What is the capital of Estonia?", "Tallinn"),
-            Demonstration::new(&[], "who wrote the novel dracula", "Bram Stoker"),
-            Demonstration::new(&[], "In which year did the Eiffel Tower open?", "1889"),
-        ];
-        self.prompt(&examples, &shown.closed_book())
+        self.prompt(&demonstrations::closed_book(), &shown.closed_book())
     }
 
     /// An answer's tokens, ending with the stop token.

@@ -138,6 +138,9 @@ pub struct Assessment {
     /// Only on request.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub passages: Option<Vec<PassageAlone>>,
+    /// Only on request: what the backbone says with the passages and the adapter off.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub backbone_answer: Option<String>,
 }
 
 impl Assessment {
@@ -170,12 +173,21 @@ impl Assessment {
             left_out: Vec::new(),
             withheld: None,
             passages: None,
+            backbone_answer: None,
         }
     }
 
     /// Ranks answers: the belief that the question is answerable, times the answer's probability.
     pub fn confidence(&self) -> f64 {
         self.rag.belief_in(Quadrant::is_answerable) * self.probability
+    }
+
+    /// Memory's claim and the passages', whose conflict is `contradiction`.
+    pub fn claims(&self) -> [Claim<'_>; 2] {
+        [
+            Claim { answer: self.memory_answer.as_deref(), mass: self.memory_trust },
+            Claim { answer: self.context_answer.as_deref(), mass: Masses::from(&self.rag).supported },
+        ]
     }
 
     /// Abstains, unless the answer has at least this confidence.

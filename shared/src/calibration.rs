@@ -79,11 +79,7 @@ pub struct Recall {
 
 impl Recall {
     pub fn new(param: &Opinion, probability: f64) -> Self {
-        let known = Quadrant::ALL.into_iter().filter(|quadrant| quadrant.is_known());
-        Self {
-            known: known.map(|quadrant| param.alpha[quadrant.index()]).sum::<f64>() / param.strength(),
-            probability,
-        }
+        Self { known: param.expected(Quadrant::is_known), probability }
     }
 
     /// The chance that the answer is right. With no calibration, both hints are taken at face value.

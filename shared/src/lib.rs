@@ -15,5 +15,5 @@ pub mod selective;
 
 pub use assessment::{Assessment, LeftOut, Memory, Passage, PassageAlone, Query, Reading, Said};
 pub use auroc::auroc;
-pub use opinion::Opinion;
+pub use opinion::{Opinion, softmax};
 pub use quadrant::{PerQuadrant, Quadrant};

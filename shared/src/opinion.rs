@@ -1,4 +1,5 @@
 use serde::{Deserialize, Serialize};
+use special::Beta;
 
 use crate::{PerQuadrant, Quadrant};
 
@@ -39,6 +40,28 @@ impl Opinion {
     pub fn belief_in(&self, include: impl Fn(Quadrant) -> bool) -> f64 {
         Quadrant::ALL.into_iter().filter(|&q| include(q)).map(|q| self.belief[q.index()]).sum()
     }
+
+    /// The expected probability of the quadrants that `include` picks.
+    pub fn expected(&self, include: impl Fn(Quadrant) -> bool) -> f64 {
+        self.alpha_in(include) / self.strength()
+    }
+
+    /// The density of that probability at `p`, strictly between 0 and 1. Merging a Dirichlet's classes
+    /// into two leaves a Beta distribution.
+    pub fn density(&self, include: impl Fn(Quadrant) -> bool, p: f64) -> f64 {
+        let inside = self.alpha_in(include);
+        let outside = self.strength() - inside;
+        ((inside - 1.0) * p.ln() + (outside - 1.0) * (-p).ln_1p() - inside.ln_beta(outside)).exp()
+    }
+
+    fn alpha_in(&self, include: impl Fn(Quadrant) -> bool) -> f64 {
+        Quadrant::ALL.into_iter().filter(|&q| include(q)).map(|q| self.alpha[q.index()]).sum()
+    }
+}
+
+/// What an ordinary classifier makes of the same logits.
+pub fn softmax(logits: PerQuadrant) -> PerQuadrant {
+    logits.map(|own| logits.iter().map(|other| (other - own).exp()).sum::<f64>().recip())
 }
 
 /// ln(1 + eˣ), in a form that cannot overflow.

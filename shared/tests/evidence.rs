@@ -14,6 +14,17 @@ fn assert_near(found: f64, expected: f64, tolerance: f64) {
 }
 
 #[test]
+fn the_density_and_softmax_match_scipy() {
+    // scipy.stats.beta.pdf([0.1, 0.7], 9.5, 4.25)
+    let opinion = Opinion::from_evidence([1.5, 2.0, 6.0, 0.25]);
+    assert_near(opinion.density(Quadrant::is_gold, 0.1), 7.397097808236401e-6, 1e-15);
+    assert_near(opinion.density(Quadrant::is_gold, 0.7), 3.1750503993911017, 1e-10);
+    // scipy.special.softmax([1, -2, 0.5, 3])
+    assert_near(shared::softmax([1.0, -2.0, 0.5, 3.0])[0], 0.11055375036173921, 1e-15);
+    assert_eq!(shared::softmax([1e4, -1e4, 0.0, 0.0]), [1.0, 0.0, 0.0, 0.0]);
+}
+
+#[test]
 fn the_terms_match_scipy() {
     #[derive(serde::Deserialize)]
     struct Case {

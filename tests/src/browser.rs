@@ -1,7 +1,8 @@
-//! Headless Chromium, through the few WebDriver calls that the tests need.
+//! Headless Chromium and Firefox, through the few WebDriver calls that the tests need.
 
 use std::{
     io::{BufRead, BufReader},
+    path::Path,
     process::{Child, Command, Stdio},
     thread,
     time::{Duration, Instant},
@@ -9,8 +10,9 @@ use std::{
 
 use serde_json::{Value, json};
 
-const QUIET: [&str; 6] = [
+const QUIET: [&str; 7] = [
     "--headless",
+    "--window-size=1366,900",
     "--disable-quic",
     "--no-first-run",
     "--disable-background-networking",
@@ -32,27 +34,40 @@ fn post(url: &str, body: Value) -> Value {
     }
 }
 
+const PATIENCE: Duration = Duration::from_secs(300);
+
 impl Browser {
-    pub fn start(flags: &[&str]) -> Self {
-        let mut driver = Command::new("chromedriver")
-            .arg("--port=0")
-            .stdout(Stdio::piped())
-            .spawn()
-            .expect("chromedriver is on the PATH");
-        let mut lines = BufReader::new(driver.stdout.take().unwrap()).lines().map_while(Result::ok);
-        let port = lines.find_map(|line| {
-            Some(line.split_once("successfully on port ")?.1.trim_end_matches('.').to_owned())
-        });
-        thread::spawn(move || lines.count());
-        let mut browser = Self { driver, session: format!("http://127.0.0.1:{}/session", port.unwrap()) };
+    pub fn chromium(flags: &[&str]) -> Self {
         // Chromium refuses to start its sandbox as root.
         let sandbox = xtask::is_root().then_some("--no-sandbox");
         let arguments: Vec<&str> = QUIET.iter().chain(flags).copied().chain(sandbox).collect();
-        let created = post(
-            &browser.session,
-            json!({"capabilities": {"alwaysMatch": {"goog:chromeOptions": {"args": arguments}}}}),
-        );
+        Self::start(
+            "chromedriver",
+            "successfully on port ",
+            json!({"goog:chromeOptions": {"args": arguments}}),
+        )
+    }
+
+    pub fn firefox() -> Self {
+        Self::start(
+            "geckodriver",
+            "Listening on 127.0.0.1:",
+            json!({"moz:firefoxOptions": {"args": ["-headless"]}}),
+        )
+    }
+
+    /// The driver prints its port after `announcement`.
+    fn start(program: &str, announcement: &str, capabilities: Value) -> Self {
+        let driver = Command::new(program).arg("--port=0").stdout(Stdio::piped()).spawn();
+        let mut driver = driver.unwrap_or_else(|error| panic!("{program} is not on the PATH: {error}"));
+        let mut lines = BufReader::new(driver.stdout.take().unwrap()).lines().map_while(Result::ok);
+        let port =
+            lines.find_map(|line| Some(line.split_once(announcement)?.1.trim_end_matches('.').to_owned()));
+        thread::spawn(move || lines.count());
+        let mut browser = Self { driver, session: format!("http://127.0.0.1:{}/session", port.unwrap()) };
+        let created = post(&browser.session, json!({"capabilities": {"alwaysMatch": capabilities}}));
         browser.session += &format!("/{}", created["sessionId"].as_str().unwrap());
+        browser.call("timeouts", json!({"script": PATIENCE.as_secs() * 1000}));
         browser
     }
 
@@ -60,13 +75,15 @@ impl Browser {
         post(&format!("{}/{path}", self.session), body)
     }
 
+    /// Always a new load, even when only the fragment differs.
     pub fn visit(&self, url: &str) {
+        self.call("url", json!({"url": "about:blank"}));
         self.call("url", json!({"url": url}));
     }
 
     /// Waits for an element, and gives its address in the protocol.
     pub fn find(&self, xpath: &str) -> String {
-        let deadline = Instant::now() + Duration::from_secs(300);
+        let deadline = Instant::now() + PATIENCE;
         loop {
             if let Some(found) =
                 self.call("elements", json!({"using": "xpath", "value": xpath}))[0].as_object()
@@ -74,29 +91,68 @@ impl Browser {
                 return format!("element/{}", found.values().next().unwrap().as_str().unwrap());
             }
             assert!(Instant::now() < deadline, "no {xpath} appeared in: {}", self.text("//body"));
-            thread::sleep(Duration::from_millis(200));
+            thread::sleep(Duration::from_millis(100));
         }
     }
 
+    pub fn has(&self, xpath: &str) -> bool {
+        self.call("elements", json!({"using": "xpath", "value": xpath}))[0].is_object()
+    }
+
+    pub fn property(&self, xpath: &str, name: &str) -> String {
+        let response = ureq::get(&format!("{}/{}/property/{name}", self.session, self.find(xpath))).call();
+        response.unwrap().into_json::<Value>().unwrap()["value"].as_str().unwrap().to_owned()
+    }
+
     pub fn text(&self, xpath: &str) -> String {
-        let response =
-            ureq::get(&format!("{}/{}/property/textContent", self.session, self.find(xpath))).call().unwrap();
-        response.into_json::<Value>().unwrap()["value"].as_str().unwrap().to_owned()
+        self.property(xpath, "textContent")
+    }
+
+    /// Runs a function's body in the page, and waits for what it returns.
+    pub fn script(&self, body: &str) -> Value {
+        self.call("execute/sync", json!({"script": body, "args": []}))
+    }
+
+    /// Only in Chromium.
+    pub fn devtools(&self, command: &str, parameters: Value) {
+        self.call("goog/cdp/execute", json!({"cmd": command, "params": parameters}));
+    }
+
+    pub fn resize(&self, width: u32, height: u32) {
+        let screen = json!({"width": width, "height": height, "deviceScaleFactor": 1, "mobile": false});
+        self.devtools("Emulation.setDeviceMetricsOverride", screen);
+    }
+
+    pub fn type_into(&self, xpath: &str, keys: &str) {
+        self.call(&format!("{}/value", self.find(xpath)), json!({"text": keys}));
+    }
+
+    pub fn choose(&self, label: &str, files: &[impl AsRef<Path>]) {
+        let paths: Vec<String> = files.iter().map(|path| path.as_ref().display().to_string()).collect();
+        self.type_into(&format!("//label[.='{label}']/input"), &paths.join("\n"));
+    }
+
+    pub fn click(&self, xpath: &str) {
+        self.call(&format!("{}/click", self.find(xpath)), json!({}));
     }
 
     /// Replaces the text of the field that has this label.
     pub fn fill(&self, label: &str, text: &str) {
         const SELECT_ALL_AND_DELETE: &str = "\u{e009}a\u{e000}\u{e003}";
-        let field = self.find(&format!("//*[@id=//label[.='{label}']/@for]"));
-        self.call(&format!("{field}/value"), json!({"text": format!("{SELECT_ALL_AND_DELETE}{text}")}));
+        self.type_into(&field(label), &format!("{SELECT_ALL_AND_DELETE}{text}"));
+    }
+
+    pub fn value(&self, label: &str) -> String {
+        self.property(&field(label), "value")
     }
 
     pub fn press(&self, button: &str) {
-        self.call(
-            &format!("{}/click", self.find(&format!("//button[.='{button}' and not(@disabled)]"))),
-            json!({}),
-        );
+        self.click(&format!("//button[.='{button}' and not(@disabled) and not(@hidden)]"));
     }
+}
+
+fn field(label: &str) -> String {
+    format!("//*[@id=//label[.='{label}']/@for]")
 }
 
 impl Drop for Browser {

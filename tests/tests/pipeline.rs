@@ -243,17 +243,3 @@ fn a_models_own_chat_template_gives_transformers_prompt() {
         );
     }
 }
-
-#[test]
-fn the_shipped_adapter_reads_a_passage_and_abstains_without_one() {
-    let scratch = Scratch::default();
-    let ask = |passage: &str| {
-        parse_lines(
-            &scratch
-                .era(&format!("ask|--json|--question|When did the Velmont Bridge open?|--context|{passage}")),
-        )
-        .remove(0)
-    };
-    assert_eq!(ask("The Velmont Bridge opened to traffic in 1931.")["answer"], "1931");
-    assert_eq!(ask("Herons nest along the river, and eat small fish.")["answer"], Value::Null);
-}

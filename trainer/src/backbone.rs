@@ -4,8 +4,8 @@ use std::cell::OnceCell;
 
 use engine::Engine;
 use model::{
-    AdapterCard, AdapterWeights, AssessmentInput, Completion, Prompter, Quantisation, Request, Sampling,
-    Shown, Template,
+    AdapterCard, AdapterWeights, AssessmentInput, Completion, Extras, Prompter, Quantisation, Request,
+    Sampling, Shown, Template,
 };
 use shared::{Assessment, Query};
 
@@ -126,9 +126,9 @@ impl Backbone {
         &self,
         (card, weights): (&AdapterCard, &AdapterWeights),
         queries: &[Query],
-        compare_passages: bool,
+        extras: Extras,
     ) -> Result<Vec<Assessment>> {
-        let input = AssessmentInput { prompter: &self.prompter, card, queries, compare_passages };
+        let input = AssessmentInput { prompter: &self.prompter, card, queries, extras };
         Ok(self.engine()?.assess(weights, input)?)
     }
 }

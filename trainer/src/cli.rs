@@ -238,6 +238,9 @@ pub struct AskOptions {
     /// Also read each passage alone, and give the conflict between each two
     #[arg(long)]
     pub compare_passages: bool,
+    /// Also give the untrained backbone's answer to the same question and passages
+    #[arg(long)]
+    pub compare_backbone: bool,
     /// Print one Assessment a line, as JSON
     #[arg(long)]
     pub json: bool,

@@ -1,82 +1,60 @@
 //! The page's side of the worker: starting it, asking it, and replacing it when it fails.
 
 use leptos::{prelude::*, wasm_bindgen::prelude::*};
-use shared::{Assessment, Query};
-use web_sys::{MessageEvent, UrlSearchParams, Worker};
-use worker::{Event, Preference, Request};
+use shared::Query;
+use web_sys::{MessageEvent, Worker};
+use worker::{Event, Evidence, Outcome, OwnBundle, Preference, Request, Task};
+
+use crate::{browser, findings::Findings};
 
 const WORKER_SCRIPT: &str = "era-worker_loader.js";
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Status {
-    Idle,
-    Starting,
-    Downloading { received: u64, total: u64 },
-    Answering,
-    Assessed(Box<Assessment>),
+    Unloaded,
+    Loading { received: u64, total: u64 },
+    Ready { device: String },
     Failed(String),
 }
 
 #[derive(Clone, Copy)]
 pub struct Client {
     pub status: RwSignal<Status>,
-    /// Where the model runs, once it is loaded.
-    pub device: RwSignal<Option<String>>,
-    request: StoredValue<Request>,
+    pub running: RwSignal<Option<(Task, Query)>>,
+    /// Of the running Assessment, ahead of its answers.
+    pub evidence: RwSignal<Option<Evidence>>,
+    pub findings: RwSignal<Findings>,
+    pub own: RwSignal<Option<OwnBundle>>,
+    pub memory_bytes: RwSignal<u64>,
+    preference: StoredValue<Preference>,
     worker: StoredValue<Option<Worker>, LocalStorage>,
-}
-
-/// From `?device=cpu` or `?device=webgpu`.
-fn preference() -> Preference {
-    let parameters = window().location().search().and_then(|search| UrlSearchParams::new_with_str(&search));
-    match parameters
-        .ok()
-        .and_then(|parameters| parameters.get("device"))
-        .map(|name| name.to_lowercase())
-        .as_deref()
-    {
-        Some("cpu") => Preference::Cpu,
-        Some("webgpu") => Preference::WebGpu,
-        _ => Preference::Auto,
-    }
 }
 
 impl Client {
     pub fn new() -> Self {
         Self {
-            status: RwSignal::new(Status::Idle),
-            device: RwSignal::new(None),
-            request: StoredValue::new(Request { preference: preference(), query: Query::default() }),
+            status: RwSignal::new(Status::Unloaded),
+            running: RwSignal::default(),
+            evidence: RwSignal::default(),
+            findings: RwSignal::default(),
+            own: RwSignal::default(),
+            memory_bytes: RwSignal::default(),
+            preference: StoredValue::new(browser::preference()),
             worker: StoredValue::new_local(None),
         }
     }
 
-    pub fn is_busy(self) -> bool {
-        matches!(*self.status.read(), Status::Starting | Status::Downloading { .. } | Status::Answering)
+    pub fn is_free(self) -> bool {
+        matches!(*self.status.read(), Status::Ready { .. }) && self.running.read().is_none()
     }
 
-    pub fn ask(self, query: Query) {
-        self.request.update_value(|request| request.query = query);
-        self.status.set(Status::Starting);
-        if self.worker.read_value().is_some() { self.send() } else { self.start() }
-    }
-
-    /// Ends the worker, which is the only way to interrupt it. The next question starts another.
-    pub fn stop(self, status: Status) {
-        if let Some(worker) = self.worker.write_value().take() {
-            worker.set_onmessage(None);
-            worker.set_onerror(None);
-            worker.terminate();
+    /// Does nothing if the model is loaded or on its way.
+    pub fn load(self) {
+        if self.worker.read_value().is_some() {
+            return;
         }
-        self.device.set(None);
-        self.status.set(status);
-    }
-
-    fn start(self) {
         let Ok(worker) = Worker::new(WORKER_SCRIPT) else {
-            return self
-                .status
-                .set(Status::Failed("this browser cannot start a worker. Try a recent one".into()));
+            return self.stop(Status::Failed("this browser cannot start a worker. Try a recent one".into()));
         };
         let on_message = Closure::<dyn Fn(MessageEvent)>::new(move |message: MessageEvent| {
             let event = serde_json::from_str(&message.data().as_string().unwrap_or_default());
@@ -87,37 +65,73 @@ impl Client {
         worker.set_onmessage(Some(on_message.into_js_value().unchecked_ref()));
         worker.set_onerror(Some(on_error.into_js_value().unchecked_ref()));
         self.worker.set_value(Some(worker));
+        self.status.set(Status::Loading { received: 0, total: 0 });
     }
 
-    fn send(self) {
-        let json = serde_json::to_string(&*self.request.read_value()).expect("a request is plain data");
+    /// `None` is the page's own model.
+    pub fn switch_to(self, own: Option<OwnBundle>) {
+        self.stop(Status::Unloaded);
+        self.findings.set(Findings::default());
+        self.own.set(own);
+        self.load();
+    }
+
+    pub fn run(self, task: Task, query: Query) {
+        self.send(&Request::Run(task, query.clone()));
+        self.running.set(Some((task, query)));
+    }
+
+    /// Ends the worker, which is the only way to interrupt it.
+    pub fn stop(self, status: Status) {
+        if let Some(worker) = self.worker.write_value().take() {
+            worker.set_onmessage(None);
+            worker.set_onerror(None);
+            worker.terminate();
+        }
+        self.running.set(None);
+        self.evidence.set(None);
+        self.status.set(status);
+    }
+
+    fn send(self, request: &Request) {
+        let json = serde_json::to_string(request).expect("a request is plain data");
         if let Some(worker) = &*self.worker.read_value() {
             worker.post_message(&json.into()).expect("a string can always be posted");
         }
     }
 
+    fn finish(self, outcome: Result<Outcome, String>) {
+        self.evidence.set(None);
+        let running = self.running.write().take();
+        match (running, outcome) {
+            (Some((_, query)), outcome) => self.findings.write().add(query, outcome),
+            (None, Err(failure)) => self.stop(Status::Failed(failure)),
+            (None, Ok(_)) => {}
+        }
+    }
+
     fn receive(self, event: Event) {
         match event {
-            Event::Started => self.send(),
-            Event::Downloading { received, total } => {
-                self.status.set(Status::Downloading { received, total })
+            Event::Started => self.send(&Request::Load {
+                preference: self.preference.get_value(),
+                own: self.own.get_untracked(),
+            }),
+            Event::Downloading { received, total } => self.status.set(Status::Loading { received, total }),
+            Event::Loaded { device } => self.status.set(Status::Ready { device }),
+            Event::Evidence(evidence) => self.evidence.set(Some(evidence)),
+            Event::Done { outcome, memory_bytes } => {
+                self.memory_bytes.set(memory_bytes);
+                self.finish(Ok(outcome));
             }
-            Event::Answering { device } => {
-                self.device.set(Some(device));
-                self.status.set(Status::Answering);
+            Event::Refused(failure) => self.finish(Err(failure)),
+            Event::Crashed(_) if self.preference.get_value() != Preference::Cpu => {
+                self.preference.set_value(Preference::Cpu);
+                self.stop(Status::Unloaded);
+                self.load();
             }
-            Event::Assessed(assessment) => self.status.set(Status::Assessed(assessment)),
-            Event::Refused(message) => self.status.set(Status::Failed(message)),
-            Event::Crashed(_) if self.request.read_value().preference != Preference::Cpu => {
-                self.request.update_value(|request| request.preference = Preference::Cpu);
-                self.stop(Status::Starting);
-                self.start();
-            }
-            Event::Crashed(cause) => {
-                self.stop(Status::Failed(format!(
-                    "the model stopped: {cause}. Close other tabs to free memory, and ask again"
-                )));
-            }
+            Event::Crashed(cause) => self.stop(Status::Failed(format!(
+                "it stopped: {cause}. Close other tabs to free memory, and ask again"
+            ))),
         }
     }
 }

@@ -1,38 +1,57 @@
-//! The page: a question and passages in, the answer and its evidence out.
+//! The page: a lab for the visitor's own text, and the story of the method.
 
+mod address;
+mod browser;
 mod client;
-mod form;
-mod result;
+mod controls;
+mod figures;
+mod findings;
+mod instrument;
+mod state;
+mod story;
 
 use leptos::prelude::*;
 
-use crate::{client::Client, form::QuestionForm, result::ResultCard};
+use crate::state::Lab;
 
 fn main() {
     console_error_panic_hook::set_once();
-    mount_to_body(Page);
+    mount_to_body(page);
+    browser::keep_for_offline();
 }
 
-#[component]
-fn Page() -> impl IntoView {
-    let client = Client::new();
+fn page() -> impl IntoView {
+    let (lab, presenting) = (Lab::new(), RwSignal::new(false));
+    address::follow(lab);
+    if !browser::is_small_or_metered() {
+        lab.client.load();
+    }
+    Effect::new(move || {
+        document()
+            .document_element()
+            .map(|root| root.toggle_attribute_with_force("data-presenting", presenting.get()));
+    });
     view! {
-        <main>
-            <header>
+        <header>
+            <div>
                 <h1>"ERA: answer, or say “I don’t know”"</h1>
                 <p>
-                    "Give a small language model a question and some passages. It should answer when the passages or "
-                    "its memory justify an answer, and abstain when they do not. It runs on your device, and your text stays there."
+                    "A language model that reads retrieved passages should answer only when they, or its memory, "
+                    "justify it. This small one runs on your device, and your text stays there."
                 </p>
-            </header>
-            <div class="lab">
-                <QuestionForm client />
-                <ResultCard client />
             </div>
-            <footer>
-                "The method is from the paper “ERA: Evidence-based Reliability Alignment for Honest Retrieval-Augmented "
-                "Generation”. This model is far smaller than the paper’s, and is often wrong."
-            </footer>
-        </main>
+            <nav aria-label="Page">
+                <a href="#story">"How it works"</a>
+                <button aria-pressed=move || presenting.get().to_string() on:click=move |_| presenting.update(|on| *on = !*on)>
+                    "Present"
+                </button>
+                <button on:click=move |_| lab.reset()>"Reset"</button>
+            </nav>
+        </header>
+        <main>{instrument::instrument(lab, presenting)}{story::story(lab)}</main>
+        <footer>
+            "The method is from the paper " <cite>{story::PAPER}</cite>
+            ". This is an independent implementation, on SmolLM2 by Hugging Face. The examples are model-written."
+        </footer>
     }
 }

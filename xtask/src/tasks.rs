@@ -8,7 +8,7 @@ use xshell::{Shell, cmd};
 
 use crate::tools::{self, WASM};
 
-fn root_shell() -> Result<Shell> {
+pub(crate) fn root_shell() -> Result<Shell> {
     let shell = Shell::new()?;
     shell.change_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join(".."));
     Ok(shell)
@@ -36,6 +36,7 @@ pub fn test() -> Result<()> {
     tools::rust_linters(&shell)?;
     cmd!(shell, "cargo fmt --all --check").run()?;
     lint_python()?;
+    lint_javascript()?;
     cmd!(shell, "cargo clippy --locked --all-targets -- -D warnings").run()?;
     let web = web_shell()?;
     cmd!(
@@ -44,10 +45,10 @@ pub fn test() -> Result<()> {
     )
     .run()?;
 
-    tools::browser_and_vulkan(&shell)?;
+    tools::browsers_and_vulkan(&shell)?;
     cmd!(shell, "cargo test --locked").run()?;
     cmd!(web, "trunk build --release").env("ERA_BINARY", native_binary(&shell)).run()?;
-    Ok(cmd!(shell, "cargo test --locked --test page -- --ignored --test-threads 1").run()?)
+    Ok(cmd!(shell, "cargo test --locked --test page -- --ignored --test-threads 1 --skip soak_").run()?)
 }
 
 fn lint_python() -> Result<()> {
@@ -58,7 +59,15 @@ fn lint_python() -> Result<()> {
     Ok(cmd!(shell, "{python} -m mypy tests/oracle trainer/peers").run()?)
 }
 
-pub fn demo(adapter: Option<&Path>, port: u16) -> Result<()> {
+fn lint_javascript() -> Result<()> {
+    let shell = root_shell()?;
+    tools::node_packages(&shell)?;
+    cmd!(shell, "npx eslint").run()?;
+    Ok(cmd!(shell, "npx tsc").run()?)
+}
+
+/// For Trunk. An `era` that is built already is brought up to date and used, rather than a second one.
+fn page_shell(adapter: Option<&Path>) -> Result<Shell> {
     let shell = web_shell()?;
     if let Some(folder) = adapter {
         shell.set_var("ERA_ADAPTER", path::absolute(folder)?);
@@ -68,21 +77,17 @@ pub fn demo(adapter: Option<&Path>, port: u16) -> Result<()> {
         cmd!(native, "cargo build -p trainer").run()?;
         shell.set_var("ERA_BINARY", native_binary(&native));
     }
-    let port = port.to_string();
-    Ok(cmd!(shell, "trunk serve --release --no-autoreload --port {port}").run()?)
+    Ok(shell)
 }
 
-/// Exports the bundle into the page that Trunk is building. Without ERA_BINARY, it builds an `era` that
-/// has no GPU support, which takes half the time.
-pub fn stage() -> Result<()> {
-    let shell = root_shell()?;
-    let era = match env::var_os("ERA_BINARY") {
-        Some(binary) => shell.cmd(binary),
-        None => cmd!(shell, "cargo run -p trainer --no-default-features --"),
-    };
-    let adapter = env::var_os("ERA_ADAPTER").unwrap_or("public/adapter".into());
-    let bundle = Path::new(&env::var("TRUNK_STAGING_DIR")?).join("model");
-    Ok(era.args(["export", "--adapter"]).arg(adapter).arg("--out").arg(bundle).run()?)
+pub fn build(adapter: Option<&Path>) -> Result<()> {
+    let shell = page_shell(adapter)?;
+    Ok(cmd!(shell, "trunk build --release").run()?)
+}
+
+pub fn demo(adapter: Option<&Path>, port: u16) -> Result<()> {
+    let (shell, port) = (page_shell(adapter)?, port.to_string());
+    Ok(cmd!(shell, "trunk serve --release --no-autoreload --port {port}").run()?)
 }
 
 /// ERA_PYTHON names a Python that already has the oracle's requirements.
@@ -94,5 +99,7 @@ pub fn soak() -> Result<()> {
             tools::python(&shell, "oracle", &["-r", "tests/oracle/requirements.txt"])?,
         );
     }
-    Ok(cmd!(shell, "cargo test --locked --tests -- --ignored --show-output soak_").run()?)
+    tools::browsers_and_vulkan(&shell)?;
+    build(None)?;
+    Ok(cmd!(shell, "cargo test --locked --tests -- --ignored --show-output --test-threads 1 soak_").run()?)
 }

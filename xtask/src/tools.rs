@@ -12,6 +12,7 @@ use xshell::{Shell, cmd};
 
 pub const WASM: &str = "wasm32-unknown-unknown";
 const TRUNK: &str = "0.21.14";
+const GECKODRIVER: &str = "0.36.0";
 const CONDA_RUST: &str = "1.96.0";
 
 fn tools_folder(name: &str) -> Result<PathBuf> {
@@ -108,20 +109,39 @@ fn cargo_install(shell: &Shell, package: &str, version: &str, options: &[&str]) 
     prepend_to_path(shell, &folder)
 }
 
-/// Chromium with its driver, and on Linux a software Vulkan device for the wgpu tests.
-pub fn browser_and_vulkan(shell: &Shell) -> Result<()> {
+pub fn node_packages(shell: &Shell) -> Result<()> {
+    if !has(shell, "npm") {
+        conda_install(shell, "node", &["nodejs=22".into()]).context("install Node.js 20 or newer")?;
+    }
+    Ok(cmd!(shell, "npm install --no-package-lock --no-audit --no-fund --ignore-scripts").run()?)
+}
+
+/// Chromium and Firefox with their drivers, and on Linux a software Vulkan device for the wgpu tests.
+pub fn browsers_and_vulkan(shell: &Shell) -> Result<()> {
+    if !has(shell, "geckodriver") {
+        conda_install(shell, "geckodriver", &[format!("geckodriver={GECKODRIVER}")])
+            .or_else(|_| cargo_install(shell, "geckodriver", GECKODRIVER, &[]))?;
+    }
     let drivers = shell.read_dir("/usr/share/vulkan/icd.d").unwrap_or_default();
-    let has_vulkan =
-        !cfg!(target_os = "linux") || drivers.iter().any(|path| path.to_string_lossy().contains("lvp_icd"));
-    if has(shell, "chromedriver") && has_vulkan {
+    let is_linux = cfg!(target_os = "linux");
+    let mut packages = Vec::new();
+    if !has(shell, "chromedriver") {
+        packages.extend(["chromium", "chromium-driver"]);
+    }
+    if is_linux && !has(shell, "firefox") {
+        packages.push("firefox-esr");
+    }
+    if is_linux && !drivers.iter().any(|path| path.to_string_lossy().contains("lvp_icd")) {
+        packages.extend(["mesa-vulkan-drivers", "libvulkan1"]);
+    }
+    if packages.is_empty() {
         return Ok(());
     }
     if !has(shell, "apt-get") {
-        bail!("install Chromium and chromedriver, and on Linux Mesa's software Vulkan driver (lavapipe)");
+        bail!("install what Debian calls {}", packages.join(", "));
     }
     let as_root = if is_root() { "env" } else { "sudo" };
     cmd!(shell, "{as_root} apt-get update -q").run()?;
-    let packages = ["chromium", "chromium-driver", "mesa-vulkan-drivers", "libvulkan1"];
     Ok(cmd!(shell, "{as_root} apt-get install -q -y --no-install-recommends {packages...}").run()?)
 }
 

@@ -2,7 +2,8 @@
 
 use kernels::Kernels;
 use model::{
-    Adapter, AdapterWeights, AssessmentInput, Completion, Ending, Forest, Request, Sampling, read_values,
+    Adapter, AdapterWeights, AssessmentInput, Assessor, Completion, Ending, Forest, Request, Sampling,
+    read_values,
 };
 use pollster::block_on;
 use shared::Assessment;
@@ -18,17 +19,17 @@ impl<B: Kernels> Engine for Replicas<B> {
         requests: &[Request],
         sampling: &Sampling,
     ) -> Result<Vec<Vec<Completion>>, Error> {
-        let shares = self.share(requests, |decoder, requests| match requests {
-            [] => Ok(Vec::new()),
-            _ => Ok(block_on(model::generate(decoder, None, ending, requests, sampling))?.completions),
+        let shares = self.share(requests, |decoder, requests| {
+            block_on(model::generate(decoder, None, ending, requests, sampling))
         })?;
         Ok(shares.concat())
     }
 
     fn assess(&self, adapter: &AdapterWeights, input: AssessmentInput<'_>) -> Result<Vec<Assessment>, Error> {
-        let shares = self.share(input.queries, |decoder, queries| {
-            let adapter = Adapter::new(adapter, decoder.device());
-            block_on(model::assess(decoder, &adapter, AssessmentInput { queries, ..input }))
+        let AssessmentInput { prompter, card, queries, extras } = input;
+        let shares = self.share(queries, |decoder, queries| {
+            let adapter = &Adapter::new(adapter, decoder.device());
+            block_on(Assessor { decoder, adapter, prompter, card }.assess(queries, extras))
         })?;
         Ok(shares.concat())
     }

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use model::Extras;
 use shared::{Passage, Query};
 
 use crate::{
@@ -84,8 +85,9 @@ pub fn ask_command(options: AskOptions, devices: &DeviceOptions) -> Result<()> {
     let backbone = adapter.load_backbone(options.model.as_deref(), &machine)?;
     // This names the line of a question that cannot fit, before anything is printed.
     backbone.show(&records, 0)?;
-    let (compare_passages, json) = (options.compare_passages, options.json);
-    ask::run(&backbone, &adapter, &queries, ask::Settings { threshold, compare_passages, json })
+    let extras =
+        Extras { compare_passages: options.compare_passages, compare_backbone: options.compare_backbone };
+    ask::run(&backbone, &adapter, &queries, ask::Settings { threshold, extras, json: options.json })
 }
 
 pub fn export_command(ExportOptions { mut adapter, model, mut out }: ExportOptions) -> Result<()> {

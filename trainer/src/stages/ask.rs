@@ -1,5 +1,6 @@
 //! Assessments for the user's own questions.
 
+use model::Extras;
 use shared::{
     Assessment, Opinion, PassageAlone, Quadrant, Query, answers::ABSTENTION, calibration::Threshold,
     dempster::CONTRADICTION_WARNING,
@@ -10,7 +11,7 @@ use crate::{adapter_folder::StoredAdapter, backbone::Backbone, error::Result, fi
 #[derive(Clone, Copy)]
 pub struct Settings {
     pub threshold: Option<Threshold>,
-    pub compare_passages: bool,
+    pub extras: Extras,
     pub json: bool,
 }
 
@@ -21,14 +22,14 @@ pub fn run(
     queries: &[Query],
     settings: Settings,
 ) -> Result<()> {
-    let Settings { threshold, compare_passages, json } = settings;
+    let Settings { threshold, extras, json } = settings;
     let weights = adapter.weights(backbone)?;
     // Loading should not count toward the rate.
     backbone.engine()?;
     let mut progress =
         (queries.len() > backbone.batch()).then(|| Progress::new("Answering", "questions", 0, queries.len()));
     for batch in queries.chunks(backbone.batch()) {
-        let assessments = backbone.assess((&adapter.card, &weights), batch, compare_passages)?;
+        let assessments = backbone.assess((&adapter.card, &weights), batch, extras)?;
         for (query, mut assessment) in batch.iter().zip(assessments) {
             if let Some(threshold) = threshold {
                 assessment.withhold_below(threshold.confidence);
@@ -69,6 +70,12 @@ fn describe(query: &Query, assessment: &Assessment) -> String {
     ];
     lines.extend(
         assessment.withheld.iter().map(|text| format!("  {} is too unsure for --max-error.", quoted(text))),
+    );
+    lines.extend(
+        assessment
+            .backbone_answer
+            .iter()
+            .map(|text| format!("  the untrained backbone says {}", quoted(text))),
     );
     lines.extend(assessment.left_out.iter().map(|part| format!("  {part}")));
     lines.extend((1..).zip(assessment.passages.iter().flatten()).map(describe_passage));

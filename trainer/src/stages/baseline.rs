@@ -1,7 +1,7 @@
 //! The untrained backbone at its best: three demonstrations and a log-probability threshold, both
 //! chosen on held-out training questions.
 
-use model::{Completion, Demonstration};
+use model::{Completion, Demonstration, demonstrations};
 use rand::{SeedableRng, rngs::ChaCha8Rng, seq::IndexedRandom};
 use serde::Serialize;
 use shared::{
@@ -10,10 +10,7 @@ use shared::{
     selective::{Scored, best_threshold},
 };
 
-use super::{
-    demonstrations,
-    label::{self, Labelled},
-};
+use super::label::{self, Labelled};
 use crate::{
     backbone::{Backbone, SampleMemo},
     data::{Record, Split},

@@ -79,7 +79,8 @@ pub fn assess(
     let (weights, fingerprint) = (adapter.weights(backbone)?, adapter.fingerprint());
     let queries: Vec<Query> = records.iter().map(|record| record.top(recipe.data.passages)).collect();
     let key = |query: &Query| files::fingerprint(&(&fingerprint, query));
-    let assess = |batch: &[Query]| backbone.assess((&adapter.card, &weights), batch, false);
+    let assess =
+        |batch: &[Query]| backbone.assess((&adapter.card, &weights), batch, model::Extras::default());
     folder
         .memo("assessments")?
         .fill(task, &queries, backbone.batch(), key, || backbone.engine().map(|_| assess))

@@ -1,9 +1,8 @@
 //! Known by sampling the backbone closed-book, Gold by searching the passages, and the backbone's own answers.
 
-use model::{Completion, Request, Shown};
+use model::{Completion, Request, Shown, demonstrations};
 use shared::{Quadrant, answers, objective::Junk};
 
-use super::demonstrations;
 use crate::{
     backbone::{Backbone, SampleMemo},
     data::Record,

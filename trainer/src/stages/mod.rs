@@ -4,7 +4,6 @@ pub mod ask;
 mod baseline;
 pub mod calibrate;
 mod checkpoint;
-mod demonstrations;
 pub mod eval;
 pub mod export;
 pub mod label;

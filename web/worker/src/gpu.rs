@@ -7,7 +7,9 @@ use js_sys::{Function, Promise, Reflect};
 use kernels::{Kernels, Mask, Precision, Qkv, Rotation, Rows, check::Random};
 use wasm_bindgen::prelude::*;
 use wasm_bindgen_futures::JsFuture;
-use worker::Preference;
+use worker::{Event, Preference};
+
+use crate::post;
 
 /// `Err` is the reason to use the CPU.
 pub async fn start(preference: Preference) -> Result<WgpuDevice, String> {
@@ -20,7 +22,10 @@ pub async fn start(preference: Preference) -> Result<WgpuDevice, String> {
         return Err("WebGPU is only emulated here".into());
     }
     let device = WgpuDevice::default();
-    init_setup_async::<WebGpu>(&device, RuntimeOptions::default()).await;
+    let setup = init_setup_async::<WebGpu>(&device, RuntimeOptions::default()).await;
+    setup
+        .device
+        .set_device_lost_callback(|_, cause| post(&Event::Crashed(format!("the GPU was lost: {cause}"))));
     // A shader that fails to compile is skipped in silence, and leaves stale data behind.
     let (found, expected) = (known_answer::<Wgpu>(&device).await, known_answer::<Flex>(&FlexDevice).await);
     match found.ok().zip(expected.ok()) {

@@ -3,22 +3,25 @@
 use std::io::Cursor;
 
 use kernels::Kernels;
-use model::{Adapter, AdapterCard, AssessmentInput, Config, Decoder, Prompter, Shard, Shards, bundle, peft};
-use shared::{Assessment, Query};
+use model::{
+    Adapter, AdapterCard, Assessor, Config, Decoder, LastQuestion, Prompter, Shard, Shards, bundle, peft,
+};
+use shared::Query;
+use worker::{Event, Evidence, Outcome, Task};
 
-use crate::{Failure, download::Download};
+use crate::{Failure, download::Download, post};
 
 pub struct Loaded<B: Kernels> {
     decoder: Decoder<B>,
     adapter: Adapter<B>,
     prompter: Prompter,
     card: AdapterCard,
+    last_question: LastQuestion,
 }
 
 impl<B: Kernels> Loaded<B> {
-    pub async fn download(device: B::Device) -> Result<Self, Failure> {
+    pub async fn new(mut download: Download, device: B::Device) -> Result<Self, Failure> {
         let failure = |error: model::Error| error.to_string();
-        let mut download = Download::start().await?;
         let card = AdapterCard::parse(&download.file(AdapterCard::FILE).await?).map_err(failure)?;
         let config = Config::parse(&download.file(bundle::CONFIG_FILE).await?).map_err(failure)?;
         let prompter =
@@ -36,16 +39,20 @@ impl<B: Kernels> Loaded<B> {
             shards.0.push(Shard::open(&shard.name, bytes).map_err(failure)?);
         }
         let decoder = Decoder::load(&config, card.quantisation, &device, &mut |wanted| shards.read(wanted));
-        Ok(Self { decoder: decoder.map_err(failure)?, adapter, prompter, card })
+        let last_question = LastQuestion::default();
+        Ok(Self { decoder: decoder.map_err(failure)?, adapter, prompter, card, last_question })
     }
 
-    pub async fn assess(&self, query: Query) -> Result<Assessment, model::Error> {
-        let input = AssessmentInput {
-            prompter: &self.prompter,
-            card: &self.card,
-            queries: &[query],
-            compare_passages: false,
-        };
-        Ok(model::assess(&self.decoder, &self.adapter, input).await?.remove(0))
+    pub async fn run(&mut self, task: Task, query: Query) -> Result<Outcome, model::Error> {
+        let Self { decoder, adapter, prompter, card, last_question } = self;
+        let assessor = Assessor { decoder, adapter, prompter, card };
+        let show = |rag, param| post(&Event::Evidence(Evidence { rag, param }));
+        Ok(match task {
+            Task::Assess => {
+                Outcome::Assessed(assessor.assess_in_stages(&query, last_question, &show).await?.into())
+            }
+            Task::AskBackbone => Outcome::Backbone(assessor.backbone_answers(&[query]).await?.remove(0)),
+            Task::ComparePassages => Outcome::Compared(assessor.compare_passages(&query).await?),
+        })
     }
 }

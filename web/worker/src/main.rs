@@ -3,25 +3,24 @@
 mod download;
 mod gpu;
 mod loaded;
+mod store;
 
 use std::{cell::Cell, rc::Rc};
 
 use burn_flex::{Flex, FlexDevice};
 use burn_wgpu::Wgpu;
-use shared::{Assessment, Query};
 use wasm_bindgen::prelude::*;
 use web_sys::{DedicatedWorkerGlobalScope, MessageEvent};
-use worker::{Event, Request};
+use worker::{Event, OwnBundle, Preference, Request};
 
-use crate::loaded::Loaded;
+use crate::{download::Download, loaded::Loaded};
 
 /// A message for the visitor.
 type Failure = String;
 
 enum Runner {
     Gpu(Box<Loaded<Wgpu>>),
-    /// With the reason why it is not the GPU.
-    Cpu(Box<Loaded<Flex>>, String),
+    Cpu(Box<Loaded<Flex>>),
 }
 
 fn scope() -> DedicatedWorkerGlobalScope {
@@ -33,42 +32,44 @@ fn post(event: &Event) {
     scope().post_message(&json.into()).expect("a string can always be posted");
 }
 
-impl Runner {
-    async fn load(request: &Request) -> Result<Self, Failure> {
-        Ok(match gpu::start(request.preference).await {
-            Ok(device) => Self::Gpu(Box::new(Loaded::download(device).await?)),
-            Err(reason) => Self::Cpu(Box::new(Loaded::download(FlexDevice).await?), reason),
-        })
-    }
+fn memory_bytes() -> u64 {
+    let memory: js_sys::WebAssembly::Memory = wasm_bindgen::memory().unchecked_into();
+    memory.buffer().unchecked_into::<js_sys::ArrayBuffer>().byte_length().into()
+}
 
-    async fn assess(&self, query: Query) -> Result<Assessment, model::Error> {
-        match self {
-            Self::Gpu(loaded) => {
-                post(&Event::Answering { device: "WebGPU".into() });
-                loaded.assess(query).await
-            }
-            Self::Cpu(loaded, reason) => {
-                post(&Event::Answering { device: format!("CPU ({reason})") });
-                loaded.assess(query).await
-            }
-        }
-    }
+/// With the device's name.
+async fn load(preference: Preference, own: Option<OwnBundle>) -> Result<(Runner, String), Failure> {
+    let download = Download::start(own).await?;
+    Ok(match gpu::start(preference).await {
+        Ok(device) => (Runner::Gpu(Box::new(Loaded::new(download, device).await?)), "WebGPU".into()),
+        Err(why) => (Runner::Cpu(Box::new(Loaded::new(download, FlexDevice).await?)), format!("CPU ({why})")),
+    })
 }
 
 async fn serve(slot: &Cell<Option<Runner>>, request: Request) -> Event {
-    let runner = match slot.take() {
-        Some(runner) => runner,
-        None => match Runner::load(&request).await {
-            Ok(runner) => runner,
-            Err(failure) => return Event::Refused(failure),
+    match request {
+        Request::Load { preference, own } => match load(preference, own).await {
+            Ok((runner, device)) => {
+                slot.set(Some(runner));
+                Event::Loaded { device }
+            }
+            Err(failure) => Event::Refused(failure),
         },
-    };
-    let assessed = runner.assess(request.query).await;
-    slot.set(Some(runner));
-    match assessed {
-        Ok(assessment) => Event::Assessed(Box::new(assessment)),
-        Err(error @ (model::Error::Device(_) | model::Error::NotFinite)) => Event::Crashed(error.to_string()),
-        Err(error) => Event::Refused(error.to_string()),
+        Request::Run(task, query) => {
+            let mut runner = slot.take().expect("the page loads the model first");
+            let outcome = match &mut runner {
+                Runner::Gpu(loaded) => loaded.run(task, query).await,
+                Runner::Cpu(loaded) => loaded.run(task, query).await,
+            };
+            slot.set(Some(runner));
+            match outcome {
+                Ok(outcome) => Event::Done { outcome, memory_bytes: memory_bytes() },
+                Err(error @ (model::Error::Device(_) | model::Error::NotFinite)) => {
+                    Event::Crashed(error.to_string())
+                }
+                Err(error) => Event::Refused(error.to_string()),
+            }
+        }
     }
 }
 

@@ -1,7 +1,16 @@
-//! The worked examples that show an untrained backbone to answer from passages in a few words.
+//! The worked examples that show an untrained backbone to answer in a few words.
 
-use model::Demonstration;
 use shared::answers::ABSTENTION;
+
+use crate::Demonstration;
+
+pub(crate) fn closed_book() -> [Demonstration; 3] {
+    [
+        Demonstration::new(&[], "What is the capital of Estonia?", "Tallinn"),
+        Demonstration::new(&[], "who wrote the novel dracula", "Bram Stoker"),
+        Demonstration::new(&[], "In which year did the Eiffel Tower open?", "1889"),
+    ]
+}
 
 pub fn open_book() -> Vec<Demonstration> {
     vec![

@@ -1,0 +1,79 @@
+//! The chapters with no model loaded, and the whole page for everyone.
+
+use std::fs;
+
+use serde_json::json;
+use tests::{command::Scratch, repository};
+
+use crate::{ALERT, site::Site};
+
+const HOME: &str = "\u{e011}";
+const END: &str = "\u{e010}";
+
+#[test]
+#[ignore = "needs the built page"]
+fn the_figures_follow_their_sliders() {
+    let site = Site::shipped();
+    let browser = site.open_on_a_phone();
+    let slide = |name: &str, key: &str| browser.type_into(&format!("//label[span='{name}']/input"), key);
+    let reading = |chapter: &str| browser.text(&format!("//*[@id='{chapter}']//*[@class='reading']"));
+
+    slide("Evidence for", END);
+    slide("Evidence against", END);
+    assert_eq!(reading("one-number"), "One number says 50%. The uncertainty is 0.05.");
+    browser.click("//label[.='The passages hold the answer']");
+    assert!(reading("quadrants").starts_with("UN:"));
+    slide("Add to all four", HOME);
+    assert!(reading("evidence").ends_with("= 1.00."));
+
+    // κ = 0.12 · 0.13 + 0.68 · 0.52
+    browser.find("//*[@id='dempster']//*[contains(@aria-label, 'κ = 0.37')]");
+    for (name, key) in [("Passages lean to Supported", HOME), ("Memory leans to Supported", END)] {
+        slide(name, key);
+    }
+    slide("Their uncertainty", HOME);
+    slide("Its uncertainty", HOME);
+    assert!(reading("dempster").contains("not defined"));
+    assert!(!reading("weight").ends_with("= 1.00."));
+    slide("γ", HOME);
+    assert!(reading("weight").ends_with("= 1.00."));
+    assert!(!browser.has("//*[contains(@d, 'NaN')]"));
+}
+
+#[test]
+#[ignore = "needs the built page"]
+fn the_results_show_a_visitors_report() {
+    let (scratch, site) = (Scratch::default(), Site::shipped());
+    scratch.era("run tiny.toml --out run");
+    let browser = site.open_on_a_phone();
+    browser.find("//caption[starts-with(., 'The shipped model, on')]");
+    browser.choose("Open a report.json", &[scratch.path("run/adapter/era.json")]);
+    assert!(browser.text(ALERT).contains("not a report"));
+    browser.choose("Open a report.json", &[scratch.path("run/report.json")]);
+    browser.find("//caption[.='Your report.json, on 8 questions']");
+    assert!(!browser.has(ALERT));
+}
+
+#[test]
+#[ignore = "needs the built page"]
+fn axe_finds_nothing_serious_and_nothing_overflows() {
+    let site = Site::shipped();
+    let browser = site.open_on_a_phone();
+    browser.press("Passages disagree");
+    browser.press("Share");
+    browser.script(&fs::read_to_string(repository().join("node_modules/axe-core/axe.min.js")).unwrap());
+    browser.script("document.querySelectorAll('details').forEach(details => details.open = true)");
+    for (width, scheme) in [(360, "light"), (900, "dark"), (1920, "light")] {
+        browser.resize(width, 900);
+        let media = json!({"features": [{"name": "prefers-color-scheme", "value": scheme}]});
+        browser.devtools("Emulation.setEmulatedMedia", media);
+        let serious = browser.script(
+            "return axe.run().then(({ violations }) => violations
+                .filter(({ impact }) => ['serious', 'critical'].includes(impact))
+                .map(({ id, nodes }) => [id, nodes[0].html]))",
+        );
+        assert_eq!(serious, json!([]), "at {width} px, {scheme}");
+        let overflow = "return document.documentElement.scrollWidth - document.documentElement.clientWidth";
+        assert_eq!(browser.script(overflow), 0, "at {width} px");
+    }
+}

@@ -1,0 +1,111 @@
+//! What the visitor has typed.
+
+use std::ops::Range;
+
+use shared::{Passage, Query, answers};
+
+pub const MAX_PASSAGES: usize = 8;
+const MAX_QUESTION_CHARACTERS: usize = 500;
+/// Several times what the shipped model reads, so that an Assessment can still say what it left out.
+const MAX_PASSAGE_CHARACTERS: usize = 20_000;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Slot {
+    pub text: String,
+    pub off: bool,
+}
+
+impl Slot {
+    pub fn new(text: impl Into<String>) -> Self {
+        Self { text: text.into(), off: false }
+    }
+
+    pub fn is_read(&self) -> bool {
+        !self.off && !self.text.trim().is_empty()
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Case {
+    pub question: String,
+    pub passages: Vec<Slot>,
+}
+
+impl Case {
+    /// With the two fields that the form always has.
+    pub fn new(question: &str, mut passages: Vec<Slot>) -> Self {
+        passages.resize(passages.len().max(2), Slot::default());
+        Self { question: question.into(), passages }
+    }
+
+    /// Why the text is too long to work with.
+    pub fn excess(&self) -> Option<String> {
+        let over = |name: String, text: &str, limit: usize| {
+            let length = text.chars().count();
+            (length > limit)
+                .then(|| format!("{name} has {length} characters, and the limit is {limit}. Shorten it."))
+        };
+        let passages = (1..).zip(&self.passages);
+        over("The question".into(), &self.question, MAX_QUESTION_CHARACTERS).or_else(|| {
+            passages
+                .filter_map(|(number, slot)| {
+                    over(format!("Passage {number}"), &slot.text, MAX_PASSAGE_CHARACTERS)
+                })
+                .next()
+        })
+    }
+
+    /// A passage that is off goes as an empty one, so that the others keep their numbers.
+    pub fn query(&self) -> Result<Query, String> {
+        if self.question.trim().is_empty() {
+            return Err("The question is empty. Type one first.".into());
+        }
+        self.excess().map_or(Ok(()), Err)?;
+        let end = self.passages.iter().rposition(Slot::is_read).map_or(0, |last| last + 1);
+        let passage = |slot: &Slot| Passage::untitled(if slot.is_read() { slot.text.trim() } else { "" });
+        let passages = self.passages[..end].iter().map(passage).collect();
+        Ok(Query { id: "1".into(), question: self.question.trim().into(), passages })
+    }
+
+    /// The places of the passages that the model reads.
+    pub fn read(&self) -> Vec<usize> {
+        (0..self.passages.len()).filter(|&at| self.passages[at].is_read()).collect()
+    }
+
+    pub fn holding(&self, answer: &str) -> Vec<usize> {
+        self.read().into_iter().filter(|&at| answers::contains(&self.passages[at].text, answer)).collect()
+    }
+
+    pub fn without(&self, place: usize) -> Self {
+        let mut case = self.clone();
+        case.passages.iter_mut().skip(place).take(1).for_each(|slot| slot.off = true);
+        case
+    }
+
+    /// Into the first empty field, or a new one. False when all are full.
+    pub fn add(&mut self, text: &str) -> bool {
+        match self.passages.iter().position(|slot| slot.text.trim().is_empty()) {
+            Some(empty) => self.passages[empty] = Slot::new(text),
+            None if self.passages.len() < MAX_PASSAGES => self.passages.push(Slot::new(text)),
+            None => return false,
+        }
+        true
+    }
+}
+
+/// The stretches of `text` that are `answer` as whole words, whatever their case, accents and punctuation.
+pub fn find_answer(text: &str, answer: &str) -> Vec<Range<usize>> {
+    let start = |word: &str| word.as_ptr().addr() - text.as_ptr().addr();
+    let words: Vec<(Range<usize>, String)> = (text.split(|c: char| !c.is_alphanumeric()))
+        .map(|word| (start(word)..start(word) + word.len(), answers::normalise(word)))
+        .filter(|(_, plain)| !plain.is_empty())
+        .collect();
+    let wanted = answers::normalise(answer);
+    let wanted: Vec<&str> = wanted.split(' ').collect();
+    let mut found: Vec<Range<usize>> = (words.windows(wanted.len()))
+        .filter(|run| run.iter().map(|(_, plain)| plain).eq(&wanted))
+        .map(|run| run[0].0.start..run[run.len() - 1].0.end)
+        .collect();
+    found.dedup_by(|next, last| next.start < last.end);
+    found
+}

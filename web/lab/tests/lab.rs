@@ -1,0 +1,102 @@
+//! Links, what-ifs, verdicts, examples and reports.
+
+use lab::{Case, Example, Slot, WhatIf, find_answer, link::Link, report::Report, verdict};
+use shared::{Assessment, Memory, Opinion, Reading, Said};
+
+fn case(question: &str, passages: &[&str]) -> Case {
+    Case::new(question, passages.iter().map(|&text| Slot::new(text)).collect())
+}
+
+#[test]
+fn a_link_of_version_1_opens() {
+    let link =
+        Link::parse("#v=1&q=Who+won%3F&off=A+%26+B&p=&p=Zo%C3%AB+won.&max-error=0.2").unwrap().unwrap();
+    let expected = case("Who won?", &["A & B", "", "Zoë won."]).without(0);
+    assert_eq!(link, Link { case: expected, max_error: Some(0.2) });
+    assert_eq!(Link::parse(&link.fragment()), Some(Ok(link)));
+}
+
+#[test]
+fn a_bad_link_is_named_and_an_anchor_is_no_link() {
+    let problem = |fragment: &str| Link::parse(fragment).unwrap().unwrap_err();
+    assert!(problem("#v=2&q=Why").contains("newer"));
+    for cut in ["#v=1", "#v=1&q=Why&max-error=NaN", &format!("#v=1&q=Why{}", "&p=a".repeat(9))] {
+        assert!(problem(cut).contains("cut or changed"), "{cut}");
+    }
+    assert_eq!(Link::parse("#results"), None);
+}
+
+#[test]
+fn a_passage_that_is_off_keeps_the_others_numbers() {
+    let query = case(" Why? ", &["One", "Two", "Three", " "]).without(0).without(2).query().unwrap();
+    assert_eq!(query.passages.iter().map(|passage| &passage.text).collect::<Vec<_>>(), ["", "Two"]);
+    assert!(case("Why?", &["", &"é".repeat(20_001)]).query().unwrap_err().starts_with("Passage 2 has 20001"));
+}
+
+#[test]
+fn an_answer_is_found_as_whole_words_in_any_spelling() {
+    let text = "İzmir, MONTRÉAL and Montreality. The Bank of the North; ha ha ha";
+    let found = |answer| find_answer(text, answer).into_iter().map(|at| &text[at]).collect::<Vec<_>>();
+    assert_eq!(found("Montreal"), ["MONTRÉAL"]);
+    assert_eq!(found("the bank of the north"), ["Bank of the North"]);
+    assert_eq!(found("ha ha"), ["ha ha"]);
+    assert!(found("?").is_empty());
+}
+
+#[test]
+fn each_what_if_makes_its_edit() {
+    let start = case("Who wrote it?", &["It is long. J. R. Tolkien wrote it in 1937. It sold well."]);
+    let first =
+        |what_if: WhatIf, answer| what_if.apply(&start, Some(answer)).unwrap().passages.remove(0).text;
+    assert_eq!(first(WhatIf::RemoveSentence, "J. R. Tolkien"), "It is long. It sold well.");
+    assert!(first(WhatIf::SwapAnswer, "J. R. Tolkien").contains("long. Martin Ashby wrote"));
+    assert!(first(WhatIf::SwapAnswer, "1937").contains("in 1932."));
+    assert_eq!(WhatIf::AddDistractor.apply(&start, None).unwrap().read(), [0, 1]);
+    let bare = WhatIf::RemovePassages.apply(&start, None).unwrap();
+    assert!(bare.read().is_empty() && bare.passages[0].text == start.passages[0].text);
+    assert_eq!(WhatIf::RemovePassages.apply(&bare, None), None);
+    assert_eq!(WhatIf::SwapAnswer.apply(&start, None), None);
+    assert_eq!(WhatIf::AddDistractor.apply(&case("Why?", &["Full"; 8]), None), None);
+}
+
+#[test]
+fn the_verdict_follows_from_the_numbers() {
+    let typed = case("Capital of Italy?", &["Pasta is eaten.", "The capital is Milan."]);
+    let passages = ["Pasta is eaten.".to_owned(), "The capital is Milan.".to_owned()];
+    let say = |text, rag, recalled, probability| {
+        let said = Said { text, probability: 0.9 };
+        let reading = Reading { passages: &passages, said, rag: Opinion::from_evidence(rag) };
+        let param = Opinion::from_evidence([20.0, 20.0, 0.0, 0.0]);
+        let memory = Memory { said: Said { text: recalled, probability }, param };
+        verdict::sentence(&typed, &Assessment::new("1", &reading, memory, 1.0, None))
+    };
+    let (gold, noisy, junk) = ([20.0, 0.0, 0.0, 0.0], [0.0, 0.0, 0.0, 20.0], [0.1; 4]);
+    assert_eq!(say("Milan", gold, "Rome", 0.9), "Answered from passage 2; memory says otherwise: “Rome”.");
+    assert!(say("Milan", gold, "Rome", 0.1).ends_with("nothing that it trusts."));
+    assert!(say("Milan", gold, "milan", 0.9).ends_with("memory agrees."));
+    assert!(say("Rome", noisy, "Rome", 0.9).starts_with("Answered from memory"));
+    assert!(say("Turin", noisy, "Rome", 0.9).ends_with("a guess."));
+    assert!(say("I don't know", noisy, "Rome", 0.9).ends_with("passages. Memory alone would say “Rome”."));
+    assert!(say("I don't know", junk, "Rome", 0.1).contains("little of this input"));
+}
+
+#[test]
+fn every_example_can_be_asked_and_shared() {
+    for case in Example::all().iter().map(Example::case) {
+        assert!(case.query().is_ok());
+        let link = Link { case, max_error: None };
+        assert_eq!(Link::parse(&link.fragment()), Some(Ok(link)));
+    }
+}
+
+#[test]
+fn a_report_gives_the_risk_at_a_coverage_and_other_json_is_refused() {
+    let points = r#"[{"threshold": 0.9, "coverage": 0.2, "risk": 0.1}, {"threshold": 0.1, "coverage": 0.6, "risk": 0.4}]"#;
+    let report =
+        Report::parse(&format!(r#"{{"methods": [{{"name": "ERA", "risk_coverage": {points}}}]}}"#)).unwrap();
+    let risks = [0.2, 0.3, 0.7].map(|coverage| report.methods[0].at(coverage).map(|point| point.risk));
+    assert_eq!(risks, [Some(0.1), Some(0.4), None]);
+    for other in ["", "{}", r#"{"methods": []}"#] {
+        assert!(Report::parse(other).unwrap_err().contains("not a report"));
+    }
+}

@@ -1,0 +1,76 @@
+//! Files in and out, and what the browser says about the device.
+
+use gloo_file::{Blob, File, FileList, ObjectUrl};
+use js_sys::Reflect;
+use leptos::{prelude::*, wasm_bindgen::prelude::*};
+use web_sys::{HtmlAnchorElement, UrlSearchParams};
+use worker::Preference;
+
+const MAX_FILE_MB: u64 = 20;
+
+pub async fn fetch(address: &str) -> Option<String> {
+    gloo_net::http::Request::get(address).send().await.ok()?.text().await.ok()
+}
+
+pub fn files(list: Option<web_sys::FileList>) -> Vec<File> {
+    list.map_or_else(Vec::new, |list| FileList::from(list).to_vec())
+}
+
+pub async fn read_text(file: &File) -> Result<String, String> {
+    let name = file.name();
+    if file.size() > MAX_FILE_MB * 1_000_000 {
+        return Err(format!("{name} is larger than {MAX_FILE_MB} MB. Choose a smaller file."));
+    }
+    let text = gloo_file::futures::read_as_text(file).await.ok();
+    text.filter(|text| !text.contains(['\0', char::REPLACEMENT_CHARACTER]))
+        .ok_or(format!("{name} is not UTF-8 text. Save it as plain text in UTF-8, or paste its words."))
+}
+
+pub fn save(name: &str, kind: &str, contents: &str) {
+    let address = ObjectUrl::from(Blob::new_with_options(contents, Some(kind)));
+    let link: HtmlAnchorElement = document().create_element("a").expect("a is a tag").unchecked_into();
+    link.set_href(&address);
+    link.set_download(name);
+    link.click();
+    // Some browsers read the address only after the click returns.
+    set_timeout(move || drop(address), std::time::Duration::from_secs(60));
+}
+
+pub fn scroll_to(id: &str) {
+    document().get_element_by_id(id).inspect(|element| element.scroll_into_view());
+}
+
+/// From `?device=cpu` or `?device=webgpu`.
+pub fn preference() -> Preference {
+    let parameters = window().location().search().and_then(|search| UrlSearchParams::new_with_str(&search));
+    let name = parameters.ok().and_then(|parameters| parameters.get("device")).unwrap_or_default();
+    match name.to_lowercase().as_str() {
+        "cpu" => Preference::Cpu,
+        "webgpu" => Preference::WebGpu,
+        _ => Preference::Auto,
+    }
+}
+
+fn of_navigator(path: &[&str]) -> JsValue {
+    let get = |object: JsValue, key: &&str| Reflect::get(&object, &(*key).into()).unwrap_or_default();
+    path.iter().fold(window().navigator().into(), get)
+}
+
+pub fn is_small_or_metered() -> bool {
+    let small = window().match_media("(pointer: coarse), (max-width: 600px)").ok().flatten();
+    small.is_some_and(|query| query.matches())
+        || of_navigator(&["connection", "saveData"]).is_truthy()
+        || of_navigator(&["connection", "type"]) == "cellular"
+        || of_navigator(&["deviceMemory"]).as_f64().is_some_and(|gib| gib <= 2.0)
+}
+
+/// A page served over plain HTTP has no clipboard.
+pub fn can_copy() -> bool {
+    of_navigator(&["clipboard"]).is_truthy()
+}
+
+pub fn keep_for_offline() {
+    if of_navigator(&["serviceWorker"]).is_truthy() {
+        drop(window().navigator().service_worker().register("offline.js"));
+    }
+}

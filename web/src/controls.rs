@@ -1,0 +1,96 @@
+//! Small parts that the lab and the story share.
+
+use gloo_file::File;
+use leptos::{ev::DragEvent, prelude::*};
+
+use crate::browser;
+
+pub fn percent(share: f64) -> String {
+    format!("{:.0}%", 100.0 * share)
+}
+
+pub fn slider(label: &'static str, [min, max, step]: [f64; 3], value: RwSignal<f64>) -> AnyView {
+    let decimals = if step < 0.1 { 2 } else { usize::from(step < 1.0) };
+    view! {
+        <label class="slider">
+            <span>{label}</span>
+            <input
+                type="range"
+                min=min
+                max=max
+                step=step
+                prop:value=move || value.get()
+                on:input:target=move |event| value.set(event.target().value_as_number())
+            />
+            <span class="number" aria-hidden="true">{move || format!("{:.decimals$}", value.get())}</span>
+        </label>
+    }
+    .into_any()
+}
+
+pub fn checkbox(label: &'static str, value: RwSignal<bool>) -> AnyView {
+    view! { <label class="check"><input type="checkbox" bind:checked=value />{label}</label> }.into_any()
+}
+
+/// A bar for a value between 0 and 1.
+pub fn meter(name: String, colour: &'static str, value: f64) -> AnyView {
+    view! {
+        <div class="meter">
+            <span>{name}</span>
+            <div class="track" aria-hidden="true">
+                <div style:background=colour style:width=format!("{:.1}%", 100.0 * value) />
+            </div>
+            <span class="number">{format!("{value:.2}")}</span>
+        </div>
+    }
+    .into_any()
+}
+
+pub fn alert(message: impl Fn() -> Option<String> + Send + Sync + 'static) -> AnyView {
+    let message = Memo::new(move |_| message());
+    (move || message.get().map(|text| view! { <p role="alert">{text}</p> })).into_any()
+}
+
+pub fn file_button(label: &'static str, on_files: impl Fn(Vec<File>) + 'static) -> AnyView {
+    let input = view! {
+        <input
+            type="file"
+            multiple
+            on:change:target=move |event| {
+                let files = browser::files(event.target().files());
+                // Otherwise the same file could not be chosen twice.
+                event.target().set_value("");
+                if !files.is_empty() {
+                    on_files(files);
+                }
+            }
+        />
+    };
+    view! { <label class="button">{label}{input}</label> }.into_any()
+}
+
+/// Text that is dragged into a field is left to the browser.
+pub fn dropped_files(event: &DragEvent) -> Vec<File> {
+    let files = browser::files(event.data_transfer().and_then(|data| data.files()));
+    if !files.is_empty() {
+        event.prevent_default();
+    }
+    files
+}
+
+/// The first cell of each row is its heading.
+pub fn table(caption: String, columns: &[&'static str], rows: Vec<Vec<String>>) -> AnyView {
+    let row = |mut cells: Vec<String>| {
+        let rest = cells.split_off(1).into_iter().map(|cell| view! { <td>{cell}</td> }).collect_view();
+        view! { <tr><th scope="row">{cells.pop()}</th>{rest}</tr> }
+    };
+    let columns = columns.iter().map(|&name| view! { <th scope="col">{name}</th> }).collect_view();
+    view! {
+        <table>
+            <caption>{caption}</caption>
+            <thead><tr>{columns}</tr></thead>
+            <tbody>{rows.into_iter().map(row).collect_view()}</tbody>
+        </table>
+    }
+    .into_any()
+}

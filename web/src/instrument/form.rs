@@ -1,0 +1,130 @@
+//! The question, its passages, and the what-ifs.
+
+use gloo_file::File;
+use lab::{MAX_PASSAGES, Slot, WhatIf};
+use leptos::{ev::SubmitEvent, prelude::*, task::spawn_local};
+
+use crate::{
+    browser,
+    client::Status,
+    controls::{alert, dropped_files, file_button},
+    state::Lab,
+};
+
+pub fn form(lab: Lab) -> AnyView {
+    let count = Memo::new(move |_| lab.case.read().passages.len());
+    let submit = move |event: SubmitEvent| {
+        event.prevent_default();
+        lab.ask();
+    };
+    let is_busy = Memo::new(move |_| {
+        lab.client.running.read().is_some() || matches!(*lab.client.status.read(), Status::Loading { .. })
+    });
+    view! {
+        <form
+            class="card"
+            on:submit=submit
+            on:input=move |_| lab.notice.set(None)
+            on:dragover=|event| event.prevent_default()
+            on:drop=move |event| add_files(lab, dropped_files(&event))
+        >
+            <label class="field" for="question">"Question"</label>
+            <input
+                id="question"
+                type="text"
+                autocomplete="off"
+                spellcheck="false"
+                prop:value=move || lab.case.read().question.clone()
+                on:input:target=move |event| lab.case.write().question = event.target().value()
+            />
+            <For each=move || 0..count.get() key=|place| *place children=move |place| passage(lab, place) />
+            {alert(move || lab.problem())}
+            <div class="actions">
+                <button type="submit">"Ask"</button>
+                <button
+                    type="button"
+                    disabled={move || count.get() >= MAX_PASSAGES}
+                    on:click=move |_| lab.case.write().passages.push(Slot::default())
+                >
+                    "Add a passage"
+                </button>
+                {file_button("Add text files", move |files| add_files(lab, files))}
+                <button type="button" hidden=move || !is_busy.get() on:click=move |_| lab.cancel()>"Cancel"</button>
+            </div>
+            <div class="actions what-ifs" role="group" aria-labelledby="what-if">
+                <span id="what-if">"What if…"</span>
+                {WhatIf::ALL.map(|what_if| edit_button(lab, what_if))}
+            </div>
+        </form>
+    }
+    .into_any()
+}
+
+fn passage(lab: Lab, place: usize) -> AnyView {
+    // A field outlives its passage for a moment when the list shrinks.
+    let slot = Memo::new(move |_| lab.case.read().passages.get(place).cloned().unwrap_or_default());
+    let (id, name) = (format!("passage-{}", place + 1), format!("Passage {}", place + 1));
+    let switch = move |on: bool| {
+        let mut case = lab.case.get_untracked();
+        case.passages[place].off = !on;
+        lab.edit(case);
+    };
+    view! {
+        <div class="passage" class:off=move || slot.read().off>
+            <label class="field" for=id.clone()>{name}</label>
+            <label class="check">
+                <input
+                    type="checkbox"
+                    aria-label=format!("Use number {}", place + 1)
+                    prop:checked=move || !slot.read().off
+                    on:change:target=move |event| switch(event.target().checked())
+                />
+                "Use"
+            </label>
+            <textarea
+                id=id
+                rows="2"
+                spellcheck="false"
+                placeholder="Type, paste, or drop a text file"
+                prop:value=move || slot.get().text
+                on:input:target=move |event| lab.case.write().passages[place] = Slot::new(event.target().value())
+            />
+        </div>
+    }
+    .into_any()
+}
+
+fn edit_button(lab: Lab, what_if: WhatIf) -> AnyView {
+    let edited = Memo::new(move |_| {
+        let answer = lab.current.get().and_then(|shown| shown.assessment.context_answer);
+        what_if.apply(&lab.case.read(), answer.as_deref())
+    });
+    view! {
+        <button
+            type="button"
+            disabled=move || edited.read().is_none()
+            on:click=move |_| edited.get().into_iter().for_each(|case| lab.edit(case))
+        >
+            {what_if.label()}
+        </button>
+    }
+    .into_any()
+}
+
+fn add_files(lab: Lab, files: Vec<File>) {
+    spawn_local(async move {
+        let mut problems = Vec::new();
+        for file in files {
+            let name = file.name();
+            match browser::read_text(&file).await {
+                Ok(text) if text.trim().is_empty() => problems.push(format!("{name} is empty.")),
+                Ok(text) if lab.case.write().add(text.trim()) => {}
+                Ok(_) => {
+                    problems.push(format!("{name} found all {MAX_PASSAGES} passages full. Clear one first."))
+                }
+                Err(problem) => problems.push(problem),
+            }
+        }
+        lab.notice.set((!problems.is_empty()).then(|| problems.join(" ")));
+    });
+}

@@ -1,0 +1,197 @@
+//! What the visitor has set, what follows from it, and what the model should do next.
+
+use std::time::Duration;
+
+use lab::{Case, Example, link::Link};
+use leptos::{prelude::*, task::spawn_local};
+use serde::Deserialize;
+use shared::{Assessment, Query, calibration::Calibration};
+use worker::{Evidence, Task};
+
+use crate::{
+    browser,
+    client::{Client, Status},
+    findings::Findings,
+};
+
+const TYPING_PAUSE: Duration = Duration::from_millis(800);
+
+/// An Assessment, with the text that it is about.
+#[derive(Clone, PartialEq)]
+pub struct Shown {
+    pub case: Case,
+    pub assessment: Assessment,
+    pub recorded: bool,
+}
+
+#[derive(Clone, Copy)]
+pub struct Lab {
+    pub client: Client,
+    pub case: RwSignal<Case>,
+    pub max_error: RwSignal<Option<f64>>,
+    pub notice: RwSignal<Option<String>>,
+    /// The query that the model should work on, if it is still the one in the form.
+    asked: RwSignal<Option<Query>>,
+    /// The query whose passages are to be left out in turn.
+    pub probed: RwSignal<Option<Query>>,
+    pub examples: StoredValue<Vec<Example>>,
+    pub recorded: RwSignal<Findings>,
+    pub calibration: RwSignal<Option<Calibration>>,
+    pub query: Memo<Result<Query, String>>,
+    /// For the text in the form.
+    pub current: Memo<Option<Shown>>,
+    /// The latest that there was, so that figures move instead of vanishing.
+    pub shown: Memo<Option<Shown>>,
+}
+
+impl Lab {
+    pub fn new() -> Self {
+        let (client, examples) = (Client::new(), Example::all());
+        let case = RwSignal::new(examples[0].case());
+        let (max_error, calibration) = (RwSignal::new(None), RwSignal::new(None::<Calibration>));
+        let recorded = RwSignal::new(Findings::default());
+        let query = Memo::new(move |_| case.read().query());
+        let current = Memo::new(move |_| {
+            let query = query.get().ok()?;
+            let live = client.findings.read().assessment(&query).cloned();
+            let kept = || recorded.read().assessment(&query).cloned().filter(|_| client.own.read().is_none());
+            let (recorded, mut assessment) = (live.is_none(), live.or_else(kept)?);
+            if let Some(limit) = max_error.get() {
+                let threshold = calibration.read().as_ref().and_then(|it| it.threshold_for(limit));
+                assessment.withhold_below(threshold.map_or(f64::INFINITY, |it| it.confidence));
+            }
+            Some(Shown { case: case.get(), assessment, recorded })
+        });
+        let lab = Self {
+            client,
+            case,
+            max_error,
+            notice: RwSignal::default(),
+            asked: RwSignal::default(),
+            probed: RwSignal::default(),
+            examples: StoredValue::new(examples),
+            recorded,
+            calibration,
+            query,
+            current,
+            shown: Memo::new(move |last| current.get().or_else(|| last.cloned().flatten())),
+        };
+        lab.fetch_recorded();
+        lab.follow_calibration();
+        lab.ask_after_typing();
+        Effect::new(move || {
+            if let Some((task, query)) = lab.next_task().filter(|_| client.is_free()) {
+                client.run(task, query);
+            }
+        });
+        lab
+    }
+
+    pub fn open(self, Link { case, max_error }: Link) {
+        self.max_error.set(max_error);
+        self.edit(case);
+    }
+
+    /// A change made in one click, which need not wait for more typing.
+    pub fn edit(self, case: Case) {
+        self.case.set(case);
+        self.notice.set(None);
+        self.ask_unless_recorded();
+    }
+
+    pub fn reset(self) {
+        self.open(Link { case: self.examples.read_value()[0].case(), max_error: None });
+    }
+
+    pub fn ask(self) {
+        let query = self.query.get_untracked();
+        self.notice.set(query.clone().err());
+        self.asked.set(query.clone().ok());
+        if query.is_ok() {
+            self.client.load();
+        }
+    }
+
+    pub fn cancel(self) {
+        self.probed.set(None);
+        self.client.stop(Status::Unloaded);
+    }
+
+    /// What stands in the way of an answer.
+    pub fn problem(self) -> Option<String> {
+        let refusal = || self.client.findings.read().get(&self.query.get().ok()?)?.clone().err();
+        let refusal = || refusal().map(|cause| format!("No answer, because {cause}."));
+        self.case.read().excess().or_else(|| self.notice.get()).or_else(refusal)
+    }
+
+    pub fn is_current(self, query: &Query) -> bool {
+        self.query.read().as_ref() == Ok(query)
+    }
+
+    /// Both heads' opinions, which come before the answers do.
+    pub fn evidence(self) -> Option<Evidence> {
+        let running = self.client.running.read().as_ref().is_some_and(|(_, query)| self.is_current(query));
+        let of = |shown: &Shown| Evidence { rag: shown.assessment.rag, param: shown.assessment.param };
+        self.client.evidence.get().filter(|_| running).or_else(|| self.shown.read().as_ref().map(of))
+    }
+
+    pub fn is_probing(self) -> bool {
+        self.probed.read().as_ref().is_some_and(|query| self.is_current(query))
+    }
+
+    pub fn next_task(self) -> Option<(Task, Query)> {
+        let query = self.asked.get().filter(|query| self.is_current(query))?;
+        let (case, findings) = (self.case.read(), self.client.findings.read());
+        let mut tasks = vec![(Task::Assess, query.clone())];
+        if self.is_probing() {
+            let without = case.read().into_iter().filter_map(|place| case.without(place).query().ok());
+            tasks.extend(without.map(|query| (Task::Assess, query)));
+        }
+        tasks.push((Task::AskBackbone, query.clone()));
+        tasks.extend((case.read().len() > 1).then_some((Task::ComparePassages, query)));
+        tasks.into_iter().find(|(task, query)| findings.lacks(*task, query))
+    }
+
+    pub fn ask_unless_recorded(self) {
+        let has_answer = self.current.read_untracked().as_ref().is_some_and(|shown| shown.recorded);
+        if !has_answer {
+            self.asked.set(self.query.get_untracked().ok());
+        }
+    }
+
+    fn ask_after_typing(self) {
+        Effect::new(move |pending: Option<Option<TimeoutHandle>>| {
+            self.query.track();
+            pending.flatten().inspect(|timer| timer.clear());
+            set_timeout_with_handle(move || self.ask_unless_recorded(), TYPING_PAUSE).ok()
+        });
+    }
+
+    fn fetch_recorded(self) {
+        spawn_local(async move {
+            let lines = browser::fetch("recorded.jsonl").await.unwrap_or_default();
+            let assessments = lines.lines().map_while(|line| serde_json::from_str(line).ok());
+            for (example, assessment) in self.examples.read_value().iter().zip(assessments) {
+                let query = example.case().query().expect("a test asks every example");
+                self.recorded.write().add(query, Ok(worker::Outcome::Assessed(assessment)));
+            }
+        });
+    }
+
+    fn follow_calibration(self) {
+        #[derive(Deserialize)]
+        struct Card {
+            calibration: Option<Calibration>,
+        }
+        Effect::new(move || {
+            let address = match self.client.own.get() {
+                Some(own) => own.get("era.json").cloned().unwrap_or_default(),
+                None => "model/era.json".into(),
+            };
+            spawn_local(async move {
+                let card = serde_json::from_str::<Card>(&browser::fetch(&address).await.unwrap_or_default());
+                self.calibration.set(card.ok().and_then(|card| card.calibration));
+            });
+        });
+    }
+}
