@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import sys
 from pathlib import Path
 
 import gguf
@@ -31,13 +32,22 @@ def write_gguf(name: str, path: Path) -> None:
     writer.close()
 
 
-def tokens_per_second(name: str, kind: str, threads: int, folder: Path) -> tuple[float, float]:
-    """For a prompt of 512 tokens, and for decoding 128."""
+def quantise(name: str, kind: str, folder: Path) -> Path:
     whole, quantised = folder / "f32.gguf", folder / f"{kind}.gguf"
     if not whole.exists():
         write_gguf(name, whole)
     if not quantised.exists():
         subprocess.run(["llama-quantize", whole, quantised, kind], check=True, capture_output=True)
-    command = ["llama-bench", "-m", str(quantised), "-t", str(threads), "-r", "1", "-o", "json"]
+    return quantised
+
+
+def tokens_per_second(name: str, kind: str, threads: int, folder: Path) -> tuple[float, float]:
+    """For a prompt of 512 tokens, and for decoding 128."""
+    model = quantise(name, kind, folder)
+    command = ["llama-bench", "-m", str(model), "-t", str(threads), "-r", "1", "-o", "json"]
     prompt, decoding = json.loads(subprocess.run(command, check=True, capture_output=True).stdout)
     return prompt["avg_ts"], decoding["avg_ts"]
+
+
+if __name__ == "__main__":
+    print(quantise(sys.argv[1], "Q4_0", Path(sys.argv[2])))
