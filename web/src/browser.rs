@@ -56,9 +56,17 @@ fn of_navigator(path: &[&str]) -> JsValue {
     path.iter().fold(window().navigator().into(), get)
 }
 
+fn matches(media: &str) -> bool {
+    window().match_media(media).ok().flatten().is_some_and(|query| query.matches())
+}
+
+pub fn is_narrow() -> bool {
+    matches("(max-width: 600px)")
+}
+
 pub fn is_small_or_metered() -> bool {
-    let small = window().match_media("(pointer: coarse), (max-width: 600px)").ok().flatten();
-    small.is_some_and(|query| query.matches())
+    is_narrow()
+        || matches("(pointer: coarse)")
         || of_navigator(&["connection", "saveData"]).is_truthy()
         || of_navigator(&["connection", "type"]) == "cellular"
         || of_navigator(&["deviceMemory"]).as_f64().is_some_and(|gib| gib <= 2.0)

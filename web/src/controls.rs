@@ -2,8 +2,12 @@
 
 use gloo_file::File;
 use leptos::{ev::DragEvent, prelude::*};
+use shared::Assessment;
 
-use crate::browser;
+use crate::{
+    browser,
+    figures::{CONFLICT, UNSURE},
+};
 
 pub fn percent(share: f64) -> String {
     format!("{:.0}%", 100.0 * share)
@@ -32,8 +36,20 @@ pub fn checkbox(label: &'static str, value: RwSignal<bool>) -> AnyView {
     view! { <label class="check"><input type="checkbox" bind:checked=value />{label}</label> }.into_any()
 }
 
+/// An Assessment's three warnings.
+pub fn signals(assessment: &Assessment) -> AnyView {
+    view! {
+        <div class="signals">
+            {meter("Uncertainty", UNSURE, assessment.rag.uncertainty)}
+            {meter("Conflict κ", CONFLICT, assessment.kappa)}
+            {meter("Contradiction", CONFLICT, assessment.contradiction)}
+        </div>
+    }
+    .into_any()
+}
+
 /// A bar for a value between 0 and 1.
-pub fn meter(name: String, colour: &'static str, value: f64) -> AnyView {
+fn meter(name: &'static str, colour: &'static str, value: f64) -> AnyView {
     view! {
         <div class="meter">
             <span>{name}</span>

@@ -34,7 +34,7 @@ fn page() -> impl IntoView {
     view! {
         <header>
             <div>
-                <h1>"ERA: answer, or say “I don’t know”"</h1>
+                <h1>"ERA: answer, or say “I\u{a0}don’t\u{a0}know”"</h1>
                 <p>
                     "A language model that reads retrieved passages should answer only when they, or its memory, "
                     "justify it. This small one runs on your device, and your text stays there."

@@ -54,6 +54,7 @@ pub struct Label {
     pub top_p: f64,
     pub top_k: usize,
     pub repetition_penalty: f64,
+    pub open_book: bool,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]

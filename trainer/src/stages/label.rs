@@ -103,7 +103,7 @@ pub fn annotate(
 ) -> Result<()> {
     let labelled = quadrants(backbone, memo, recipe, records, what)?;
     // A KG pair never rejects the answer with the passages, so that is not needed.
-    let wanted = |one: &Labelled| one.quadrant != Quadrant::KG;
+    let wanted = |one: &Labelled| recipe.label.open_book && one.quadrant != Quadrant::KG;
     let examples = demonstrations::open_book();
     let prompts = labelled
         .iter()

@@ -4,8 +4,8 @@ use shared::{PerQuadrant, Quadrant};
 
 use super::{Drawing, Point, SUPPORTED, UNSUPPORTED, UNSURE, bold, rectangle, text, upright};
 
-pub const SIZE: Point = [250.0, 172.0];
-const CELL: Point = [73.0, 73.0];
+pub const SIZE: Point = [250.0, 200.0];
+const CELL: Point = [73.0, 87.0];
 const CORNER: Point = [18.0, 20.0];
 const GAP: f64 = 4.0;
 
@@ -27,8 +27,8 @@ pub fn draw(belief: PerQuadrant, uncertainty: f64) -> Drawing {
         shapes.extend([
             rectangle([x, y], CELL, colour, 0.12),
             rectangle([x, y + CELL[1] * (1.0 - level)], [CELL[0], CELL[1] * level], colour, 0.55),
-            text([middle, y + 32.0], "middle", name),
-            bold([middle, y + 49.0], "middle", &format!("{level:.2}")),
+            text([middle, y + 15.0], "middle", name),
+            bold([middle, y + 30.0], "middle", &format!("{level:.2}")),
         ]);
     };
     for quadrant in Quadrant::ALL {

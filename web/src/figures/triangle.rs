@@ -7,7 +7,7 @@ use super::{DIAMOND, DOT, Drawing, INK, MEMORY, Pen, Point, RETRIEVAL, area, bol
 pub const SIZE: Point = [320.0, 262.0];
 const LEFT: f64 = 34.0;
 const RIGHT: f64 = 286.0;
-const TOP: f64 = 22.0;
+const TOP: f64 = 25.0;
 const BASE: f64 = 240.0;
 const DENSITY_HEIGHT: f64 = 120.0;
 const DENSITY_POINTS: u8 = 80;
@@ -57,7 +57,7 @@ pub fn of_masses(points: &[(Source, Masses)]) -> Drawing {
     let middle = (LEFT + RIGHT) / 2.0;
     let mut shapes = vec![
         Pen::RULE.line(&[[LEFT, BASE], [middle, TOP], [RIGHT, BASE], [LEFT, BASE]]),
-        bold([middle, TOP - 9.0], "middle", "Ω: no evidence"),
+        bold([middle, TOP - 13.0], "middle", "Ω: no evidence"),
         bold([0.0, BASE + 18.0], "start", "Unsupported"),
         bold([SIZE[0], BASE + 18.0], "end", "Supported"),
     ];

@@ -41,8 +41,8 @@ pub fn evidence(lab: Lab) -> AnyView {
         card(
             "narrow",
             "Uncertainty",
-            "Higher means less evidence. A wide curve is an unsure head, and the trail follows your edits.",
-            figure("Do the passages support an answer?", triangle::SIZE, move || {
+            "Higher or wider means less sure. A trail follows your edits.",
+            figure("Is an answer supported?", triangle::SIZE, move || {
                 let Evidence { rag, param } = heads();
                 triangle::of_opinions(&[(WITH_PASSAGES, rag), (FROM_MEMORY, param)], &trail.read())
             }),

@@ -16,6 +16,11 @@ pub fn form(lab: Lab) -> AnyView {
     let submit = move |event: SubmitEvent| {
         event.prevent_default();
         lab.ask();
+        // On a phone the verdict is above the form, and a download's progress or an error below.
+        let is_ready = matches!(*lab.client.status.read(), Status::Ready { .. });
+        if browser::is_narrow() && is_ready && lab.problem().is_none() {
+            browser::scroll_to("origin");
+        }
     };
     let is_busy = Memo::new(move |_| {
         lab.client.running.read().is_some() || matches!(*lab.client.status.read(), Status::Loading { .. })

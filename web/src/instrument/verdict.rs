@@ -5,6 +5,7 @@ use shared::answers::{ABSTENTION, is_abstention};
 
 use crate::{
     client::Status,
+    controls::signals,
     state::{Lab, Shown},
 };
 
@@ -34,6 +35,7 @@ pub fn verdict(lab: Lab) -> AnyView {
         let left_out =
             assessment.left_out.iter().map(|part| view! { <p class="quiet">{part.to_string()}</p> });
         Some(view! {
+            <p class="asked">{case.question.clone()}</p>
             <div id="verdict">
                 <p class="quiet">"ERA says"</p>
                 <p class="answer" class:abstained=is_abstention(answer)>{answer.to_owned()}</p>
@@ -43,8 +45,9 @@ pub fn verdict(lab: Lab) -> AnyView {
             <div id="backbone">
                 <p class="quiet">"Untrained, it says"</p>
                 <p class="answer" class:abstained=is_abstention(backbone)>{backbone.to_owned()}</p>
-                <p class="quiet">"The same model with the adapter off."</p>
+                <p class="quiet">"The adapter is off."</p>
             </div>
+            {signals(&assessment)}
         })
     };
     view! {

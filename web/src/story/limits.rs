@@ -4,12 +4,7 @@ use leptos::prelude::*;
 use shared::answers::ABSTENTION;
 
 use super::Chapter;
-use crate::{
-    browser,
-    controls::meter,
-    figures::{CONFLICT, UNSURE},
-    state::Lab,
-};
+use crate::{browser, controls::signals, state::Lab};
 
 pub fn limits(lab: Lab) -> Chapter {
     let examples = lab.examples.get_value();
@@ -18,7 +13,7 @@ pub fn limits(lab: Lab) -> Chapter {
     let option = |(place, example): (usize, lab::Example)| {
         view! { <option value=place selected=place == chosen.get_untracked()>{example.title}</option> }
     };
-    let signals = move || {
+    let recorded = move || {
         let example = example();
         let assessment = lab.recorded.read().assessment(&example.case().query().ok()?)?.clone();
         let answer = assessment.answer.as_deref().unwrap_or(ABSTENTION);
@@ -26,9 +21,7 @@ pub fn limits(lab: Lab) -> Chapter {
             <p><b>{example.question}</b></p>
             {example.ctxs.into_iter().map(|text| view! { <blockquote>{text}</blockquote> }).collect_view()}
             <p class="reading">{format!("Recorded answer: “{answer}”")}</p>
-            {meter("Uncertainty".into(), UNSURE, assessment.rag.uncertainty)}
-            {meter("κ".into(), CONFLICT, assessment.kappa)}
-            {meter("Contradiction".into(), CONFLICT, assessment.contradiction)}
+            {signals(&assessment)}
         })
     };
     let try_it = move |_| {
@@ -52,6 +45,6 @@ pub fn limits(lab: Lab) -> Chapter {
             </select>
         }
         .into_any(),
-        figures: view! { {signals}<div class="actions"><button on:click=try_it>"Open it in the lab"</button></div> }.into_any(),
+        figures: view! { {recorded}<div class="actions"><button on:click=try_it>"Open it in the lab"</button></div> }.into_any(),
     }
 }
