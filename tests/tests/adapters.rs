@@ -15,8 +15,9 @@ use tests::{
 };
 
 /// It has learnt to read "1931" from a passage, and to abstain without it.
-fn trained() -> Scratch {
+fn trained(bridges: impl Iterator<Item = usize>) -> Scratch {
     let scratch = Scratch::default();
+    scratch.write_lines("questions.jsonl", &bridges.map(question).collect::<Vec<_>>());
     scratch.era("run tiny.toml --out run --set train.epochs=25 --set lora.dropout=0");
     scratch
 }
@@ -28,7 +29,7 @@ fn ask(scratch: &Scratch, more: &str) -> Value {
 
 #[test]
 fn an_assessment_has_memory_the_passages_and_what_was_left_out() {
-    let (scratch, gold) = (trained(), "--context|Bridge 2: It opened in 1931.");
+    let (scratch, gold) = (trained(0..40), "--context|Bridge 2: It opened in 1931.");
     let read = ask(&scratch, gold);
     let labelled = parse_lines(&scratch.era(
         "label tiny.toml --data questions.jsonl --set label.temperature=0 --set label.repetition_penalty=1",
@@ -60,7 +61,8 @@ fn an_assessment_has_memory_the_passages_and_what_was_left_out() {
 
 #[test]
 fn max_error_withholds_by_the_stored_calibration_or_says_that_it_cannot() {
-    let scratch = trained();
+    // A tiny model only reads prompts as long as those it was trained on, so all numbers have three digits.
+    let scratch = trained((500..1000).step_by(9));
     scratch.assert_refused(
         "ask --adapter run --data questions.jsonl --max-error 0.2",
         &["no threshold", "data.calibration"],
