@@ -87,4 +87,11 @@ impl AdapterWeights {
     pub fn values(&self) -> &[f32] {
         &self.values
     }
+
+    /// The same LoRA with other heads: `rag` and `param`, each as its weight followed by its bias.
+    /// `None` if they have another size.
+    pub fn with_heads(&self, heads: &[f32]) -> Option<Self> {
+        let start = self.shape.parts.iter().find(|part| part.role == Role::Head)?.range.start;
+        Self::new(self.shape.clone(), [&self.values[..start], heads].concat())
+    }
 }

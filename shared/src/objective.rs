@@ -50,6 +50,22 @@ pub enum Junk {
     Passages,
 }
 
+/// What the `rag` and the `param` head should find. `None` is for a head that reads junk.
+pub fn head_labels(quadrant: Quadrant, junk: Option<Junk>) -> [Option<Quadrant>; 2] {
+    [junk.is_none().then_some(quadrant), (junk != Some(Junk::Question)).then_some(quadrant)]
+}
+
+/// One head's loss, and its gradient with respect to the logits.
+pub fn head_loss(logits: PerQuadrant, label: Option<Quadrant>, lambda: f64) -> (f64, PerQuadrant) {
+    let alpha = Opinion::from_logits(logits).alpha;
+    let term = label.map_or_else(|| edl::vacuity(alpha), |label| edl::loss(alpha, label, lambda));
+    (term.value, through_softplus(logits, term.gradient))
+}
+
+fn through_softplus(logits: PerQuadrant, alpha_gradient: PerQuadrant) -> PerQuadrant {
+    std::array::from_fn(|k| alpha_gradient[k] * sigmoid(logits[k]))
+}
+
 /// What is fixed about a pair.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Target {
@@ -104,19 +120,17 @@ impl Objective {
 
         let rag = Opinion::from_logits(outputs.rag_logits);
         let param = Opinion::from_logits(outputs.param_logits);
-        let evidential = |head: &Opinion, reads_junk: bool| {
-            if reads_junk { edl::vacuity(head.alpha) } else { edl::loss(head.alpha, target.quadrant, lambda) }
-        };
-        let edl_rag = evidential(&rag, target.junk.is_some());
-        let edl_param = evidential(&param, target.junk == Some(Junk::Question));
+        let [rag_label, param_label] = head_labels(target.quadrant, target.junk);
+        let (edl_rag, edl_rag_gradient) = head_loss(outputs.rag_logits, rag_label, lambda);
+        let (edl_param, edl_param_gradient) = head_loss(outputs.param_logits, param_label, lambda);
         let w_ds = dempster::conflict_weight(&rag, &param, self.gamma);
 
         let terms = Terms {
-            loss: w_ds * dpo + self.edl_weight * (edl_rag.value + edl_param.value) + self.sft_weight * sft,
+            loss: w_ds * dpo + self.edl_weight * (edl_rag + edl_param) + self.sft_weight * sft,
             dpo,
             sft,
-            edl_rag: edl_rag.value,
-            edl_param: edl_param.value,
+            edl_rag,
+            edl_param,
             u_rag: rag.uncertainty,
             u_param: param.uncertainty,
             kappa: dempster::kappa(&rag, &param),
@@ -126,15 +140,14 @@ impl Objective {
         let pull = w_ds * self.beta * sigmoid(-margin);
         let through_weight = if self.detach_weight { 0.0 } else { dpo };
         let [weight_rag, weight_param] = dempster::conflict_weight_gradients(&rag, &param, self.gamma);
-        let head_gradient = |logits: PerQuadrant, edl: edl::Term, weight: PerQuadrant| {
-            std::array::from_fn(|k| {
-                (self.edl_weight * edl.gradient[k] + through_weight * weight[k]) * sigmoid(logits[k])
-            })
+        let head_gradient = |logits: PerQuadrant, edl: PerQuadrant, weight: PerQuadrant| {
+            let weight = through_softplus(logits, weight);
+            std::array::from_fn(|k| self.edl_weight * edl[k] + through_weight * weight[k])
         };
         let gradient = Outputs {
             policy: LogProbs { chosen: -pull - self.sft_weight / tokens, rejected: pull },
-            rag_logits: head_gradient(outputs.rag_logits, edl_rag, weight_rag),
-            param_logits: head_gradient(outputs.param_logits, edl_param, weight_param),
+            rag_logits: head_gradient(outputs.rag_logits, edl_rag_gradient, weight_rag),
+            param_logits: head_gradient(outputs.param_logits, edl_param_gradient, weight_param),
         };
         (terms, gradient)
     }

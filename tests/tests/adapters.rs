@@ -28,6 +28,23 @@ fn ask(scratch: &Scratch, more: &str) -> Value {
 }
 
 #[test]
+fn refitting_changes_only_the_heads_and_makes_them_surer() {
+    let scratch = trained(0..40);
+    let supported = || {
+        ["It opened in 1931.", "Nobody goes there."].map(|text| {
+            let belief = &ask(&scratch, &format!("--context|Bridge 2: {text}"))["rag"]["belief"];
+            belief[0].as_f64().unwrap() + belief[2].as_f64().unwrap()
+        })
+    };
+    let lora = || fs::read(scratch.path("run/adapter/adapter_model.safetensors")).unwrap();
+    let ([gold, noisy], trained_lora) = (supported(), lora());
+    scratch.era("train --out run --set train.refit_pairs=1000");
+    let [refitted_gold, refitted_noisy] = supported();
+    assert!(refitted_gold - refitted_noisy > (gold - noisy).max(0.5), "{refitted_gold}, {refitted_noisy}");
+    assert!(lora() == trained_lora);
+}
+
+#[test]
 fn an_assessment_has_memory_the_passages_and_what_was_left_out() {
     let (scratch, gold) = (trained(0..40), "--context|Bridge 2: It opened in 1931.");
     let read = ask(&scratch, gold);

@@ -84,7 +84,7 @@ fn the_stages_one_by_one_equal_a_run() {
 fn a_run_killed_in_every_stage_ends_as_an_unbroken_one() {
     let scratch = Scratch::default();
     scratch.write_lines("questions.jsonl", &(0..800).map(question).collect::<Vec<_>>());
-    let run = "run tiny.toml --set pairs.count=200 --set train.epochs=3 --out";
+    let run = "run tiny.toml --set pairs.count=200 --set train.epochs=3 --set train.refit_pairs=40 --out";
     scratch.era(&format!("{run} unbroken"));
 
     // Labelling, the first epoch, the second, and evaluation.

@@ -47,6 +47,19 @@ impl<B: Kernels> Engine for Replicas<B> {
         })
     }
 
+    fn states(&self, adapter: &AdapterWeights, prompts: &[&[u32]]) -> Result<Vec<Vec<f32>>, Error> {
+        let shares = self.share(prompts, |decoder, prompts| {
+            if prompts.is_empty() {
+                return Ok(Vec::new());
+            }
+            let (mut forest, adapter) = (Forest::default(), Adapter::new(adapter, decoder.device()));
+            let ends = decoder.indices(prompts.iter().map(|prompt| forest.add_prompt(prompt)));
+            let values = block_on(read_values(decoder.states(&forest, Some(&adapter)).select(0, ends)))?;
+            Ok(values.chunks(values.len() / prompts.len()).map(<[f32]>::to_vec).collect())
+        })?;
+        Ok(shares.concat())
+    }
+
     fn train(&self, state: &TrainingState, settings: TrainingSettings) -> Box<dyn Training + '_> {
         Box::new(Trainer::new(self, state, settings))
     }

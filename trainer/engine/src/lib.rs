@@ -71,6 +71,9 @@ pub trait Engine {
     /// The logits after each token of each sequence, `[tokens, vocabulary]`, from one packed pass.
     fn logits(&self, adapter: Option<&AdapterWeights>, sequences: &[Vec<u32>]) -> Result<Vec<f32>, Error>;
 
+    /// What a head reads after each prompt, from one packed pass.
+    fn states(&self, adapter: &AdapterWeights, prompts: &[&[u32]]) -> Result<Vec<Vec<f32>>, Error>;
+
     fn train(&self, state: &TrainingState, settings: TrainingSettings) -> Box<dyn Training + '_>;
 
     /// The memory held on the first device, if it has its own.

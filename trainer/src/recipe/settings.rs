@@ -92,6 +92,7 @@ pub struct Train {
     pub warmup_share: f64,
     pub weight_decay: f64,
     pub max_gradient_norm: f64,
+    pub refit_pairs: usize,
     pub micro_batch_tokens: usize,
     pub recompute: bool,
     pub checkpoint_seconds: u64,

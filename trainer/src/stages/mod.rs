@@ -6,6 +6,7 @@ pub mod calibrate;
 mod checkpoint;
 pub mod eval;
 pub mod export;
+mod head_fit;
 pub mod label;
 pub mod pairs;
 mod report;
