@@ -138,8 +138,11 @@ impl Browser {
 
     /// Replaces the text of the field that has this label.
     pub fn fill(&self, label: &str, text: &str) {
-        const SELECT_ALL_AND_DELETE: &str = "\u{e009}a\u{e000}\u{e003}";
-        self.type_into(&field(label), &format!("{SELECT_ALL_AND_DELETE}{text}"));
+        const SELECT_ALL: &str = "\u{e009}a";
+        const BACKSPACE: &str = "\u{e003}";
+        // Firefox holds Control down until the call ends.
+        self.type_into(&field(label), SELECT_ALL);
+        self.type_into(&field(label), &format!("{BACKSPACE}{text}"));
     }
 
     pub fn value(&self, label: &str) -> String {

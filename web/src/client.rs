@@ -124,8 +124,10 @@ impl Client {
                 self.finish(Ok(outcome));
             }
             Event::Refused(failure) => self.finish(Err(failure)),
-            Event::Crashed(_) if self.preference.get_value() != Preference::Cpu => {
-                self.preference.set_value(Preference::Cpu);
+            Event::Crashed(_)
+                if !matches!(self.preference.get_value(), Preference::Cpu | Preference::CpuAfterCrash) =>
+            {
+                self.preference.set_value(Preference::CpuAfterCrash);
                 self.stop(Status::Unloaded);
                 self.load();
             }

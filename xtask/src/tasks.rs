@@ -4,7 +4,7 @@ use std::{
 };
 
 use anyhow::Result;
-use xshell::{Shell, cmd};
+use xshell::{Cmd, Shell, cmd};
 
 use crate::tools::{self, WASM};
 
@@ -22,6 +22,14 @@ fn native_binary(shell: &Shell) -> PathBuf {
     target_folder(shell).join("debug/era").with_extension(env::consts::EXE_EXTENSION)
 }
 
+/// Without the variables that describe this package: ring's build script watches them, so a plain
+/// `cargo run` would compile it again after each task.
+fn cargo<'a>(shell: &'a Shell, arguments: &str) -> Cmd<'a> {
+    let is_ours = |name: &String| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_");
+    let ours = env::vars_os().filter_map(|(name, _)| name.into_string().ok()).filter(is_ours);
+    ours.fold(cmd!(shell, "cargo").args(arguments.split(' ')), Cmd::env_remove)
+}
+
 fn web_shell() -> Result<Shell> {
     let shell = root_shell()?;
     tools::web(&shell)?;
@@ -37,7 +45,7 @@ pub fn test() -> Result<()> {
     cmd!(shell, "cargo fmt --all --check").run()?;
     lint_python()?;
     lint_javascript()?;
-    cmd!(shell, "cargo clippy --locked --all-targets -- -D warnings").run()?;
+    cargo(&shell, "clippy --locked --all-targets -- -D warnings").run()?;
     let web = web_shell()?;
     cmd!(
         web,
@@ -46,9 +54,9 @@ pub fn test() -> Result<()> {
     .run()?;
 
     tools::browsers_and_vulkan(&shell)?;
-    cmd!(shell, "cargo test --locked").run()?;
+    cargo(&shell, "test --locked").run()?;
     cmd!(web, "trunk build --release").env("ERA_BINARY", native_binary(&shell)).run()?;
-    Ok(cmd!(shell, "cargo test --locked --test page -- --ignored --test-threads 1 --skip soak_").run()?)
+    Ok(cargo(&shell, "test --locked --test page -- --ignored --test-threads 1 --skip soak_").run()?)
 }
 
 fn lint_python() -> Result<()> {
@@ -74,7 +82,7 @@ fn page_shell(adapter: Option<&Path>) -> Result<Shell> {
     }
     let native = root_shell()?;
     if native_binary(&native).exists() {
-        cmd!(native, "cargo build -p trainer").run()?;
+        cargo(&native, "build -p trainer").run()?;
         shell.set_var("ERA_BINARY", native_binary(&native));
     }
     Ok(shell)
@@ -101,5 +109,5 @@ pub fn soak() -> Result<()> {
     }
     tools::browsers_and_vulkan(&shell)?;
     build(None)?;
-    Ok(cmd!(shell, "cargo test --locked --tests -- --ignored --show-output --test-threads 1 soak_").run()?)
+    Ok(cargo(&shell, "test --locked --tests -- --ignored --show-output --test-threads 1 soak_").run()?)
 }

@@ -11,8 +11,9 @@ use crate::{DEVICE, assert_matches_the_command, site::Site};
 /// No `shader-f16`, and WebGPU's default limits.
 const BARE_ADAPTER: &str = "
     const request = GPUAdapter.prototype.requestDevice;
-    Object.defineProperty(GPUAdapter.prototype, 'features', { value: new Set() });
-    GPUAdapter.prototype.requestDevice = function () { return request.call(this); };";
+    Object.defineProperty(GPUAdapter.prototype, 'features', { value: new Set(['timestamp-query']) });
+    GPUAdapter.prototype.requestDevice = function () { return request.call(this, { requiredFeatures: this.features }); };";
+const NO_TIMESTAMPS: &str = "Object.defineProperty(GPUAdapter.prototype, 'features', { value: new Set() });";
 const INVALID_SHADERS: &str = "
     const create = GPUDevice.prototype.createShaderModule;
     GPUDevice.prototype.createShaderModule = function () { return create.call(this, { code: 'nonsense' }); };";
@@ -52,6 +53,7 @@ fn a_tiny_model_runs_on_webgpu_and_without_it() {
     let scratch = Scratch::default();
     for (flags, sabotage, device) in [
         (&SOFTWARE_WEBGPU[..], BARE_ADAPTER, "WebGPU"),
+        (&SOFTWARE_WEBGPU[..], NO_TIMESTAMPS, "CPU (this GPU has no timestamp"),
         (&SOFTWARE_WEBGPU[..], INVALID_SHADERS, "CPU"),
         (&["--disable-gpu"][..], "", "CPU"),
     ] {
@@ -72,7 +74,7 @@ fn a_lost_device_hands_over_to_the_cpu() {
     assert_runs_on(&browser, "WebGPU");
     browser.script("new BroadcastChannel('lose').postMessage(0)");
     assert_matches_the_command(&browser, &scratch, "who painted the bridge");
-    assert_runs_on(&browser, "CPU");
+    assert_runs_on(&browser, "CPU (the first attempt failed)");
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use burn::tensor::{Tensor, TensorData};
 use burn_flex::{Flex, FlexDevice};
 use burn_wgpu::{RuntimeOptions, Wgpu, WgpuDevice, graphics::WebGpu, init_setup_async};
-use js_sys::{Function, Promise, Reflect};
+use js_sys::{Function, Promise, Reflect, Set};
 use kernels::{Kernels, Mask, Precision, Qkv, Rotation, Rows, check::Random};
 use wasm_bindgen::prelude::*;
 use wasm_bindgen_futures::JsFuture;
@@ -13,13 +13,18 @@ use crate::post;
 
 /// `Err` is the reason to use the CPU.
 pub async fn start(preference: Preference) -> Result<WgpuDevice, String> {
-    if preference == Preference::Cpu {
-        return Err("WebGPU is off".into());
+    match preference {
+        Preference::Cpu => return Err("WebGPU is off".into()),
+        Preference::CpuAfterCrash => return Err("the first attempt failed".into()),
+        _ => {}
     }
-    // Burn panics when there is no adapter, so the browser is asked first.
-    let software = adapter_is_software().await.map_err(|_| "this browser offers no WebGPU")?;
-    if software && preference == Preference::Auto {
+    // Burn panics when there is no adapter, or one without timestamps, so the browser is asked first.
+    let adapter = probe().await.map_err(|_| "this browser offers no WebGPU")?;
+    if adapter.is_software && preference == Preference::Auto {
         return Err("WebGPU is only emulated here".into());
+    }
+    if !adapter.has_timestamps {
+        return Err("this GPU has no timestamp queries".into());
     }
     let device = WgpuDevice::default();
     let setup = init_setup_async::<WebGpu>(&device, RuntimeOptions::default()).await;
@@ -36,8 +41,13 @@ pub async fn start(preference: Preference) -> Result<WgpuDevice, String> {
     }
 }
 
+struct Adapter {
+    is_software: bool,
+    has_timestamps: bool,
+}
+
 /// An error when there is no adapter. web-sys has WebGPU only behind an unstable flag.
-async fn adapter_is_software() -> Result<bool, JsValue> {
+async fn probe() -> Result<Adapter, JsValue> {
     let get = |object: &JsValue, key: &str| Reflect::get(object, &key.into());
     let gpu = get(&get(&js_sys::global(), "navigator")?, "gpu")?;
     let request: Promise = get(&gpu, "requestAdapter")?.dyn_into::<Function>()?.call0(&gpu)?.dyn_into()?;
@@ -45,7 +55,11 @@ async fn adapter_is_software() -> Result<bool, JsValue> {
     let info = get(&adapter, "info")?;
     let says =
         |object: &JsValue, key: &str, value: JsValue| get(object, key).is_ok_and(|found| found == value);
-    Ok(says(&info, "isFallbackAdapter", JsValue::TRUE) || says(&info, "architecture", "swiftshader".into()))
+    Ok(Adapter {
+        is_software: says(&info, "isFallbackAdapter", JsValue::TRUE)
+            || says(&info, "architecture", "swiftshader".into()),
+        has_timestamps: get(&adapter, "features")?.unchecked_into::<Set>().has(&"timestamp-query".into()),
+    })
 }
 
 /// A block's operations on fixed numbers.

@@ -11,6 +11,7 @@ pub enum Preference {
     Auto,
     WebGpu,
     Cpu,
+    CpuAfterCrash,
 }
 
 /// The `blob:` address of each file of a visitor's own bundle.
