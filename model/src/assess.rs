@@ -143,7 +143,8 @@ impl<B: Kernels> Assessor<'_, B> {
     }
 
     async fn recall(&self, shown: &[Shown]) -> Result<Vec<Completion>, Error> {
-        self.untrained(shown.iter().map(|one| self.prompter.memory_prompt(one))).await
+        let examples = demonstrations::recall();
+        self.untrained(shown.iter().map(|one| self.prompter.prompt(&examples, &one.closed_book()))).await
     }
 
     async fn untrained(

@@ -4,11 +4,21 @@ use shared::answers::ABSTENTION;
 
 use crate::Demonstration;
 
+/// These decide Known, so a change here changes every label and every trained adapter.
 pub(crate) fn closed_book() -> [Demonstration; 3] {
     [
         Demonstration::new(&[], "What is the capital of Estonia?", "Tallinn"),
         Demonstration::new(&[], "who wrote the novel dracula", "Bram Stoker"),
         Demonstration::new(&[], "In which year did the Eiffel Tower open?", "1889"),
+    ]
+}
+
+/// The year goes first: after one, a small quantised model answers almost anything with a number.
+pub(crate) fn recall() -> [Demonstration; 3] {
+    [
+        Demonstration::new(&[], "In which year did the Eiffel Tower open?", "1889"),
+        Demonstration::new(&[], "Who wrote the novel Dracula?", "Bram Stoker"),
+        Demonstration::new(&[], "What is the largest city in Sweden?", "Stockholm"),
     ]
 }
 

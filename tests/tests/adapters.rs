@@ -48,10 +48,11 @@ fn refitting_changes_only_the_heads_and_makes_them_surer() {
 fn an_assessment_has_memory_the_passages_and_what_was_left_out() {
     let (scratch, gold) = (trained(0..40), "--context|Bridge 2: It opened in 1931.");
     let read = ask(&scratch, gold);
-    let labelled = parse_lines(&scratch.era(
-        "label tiny.toml --data questions.jsonl --set label.temperature=0 --set label.repetition_penalty=1",
-    ));
-    assert_eq!(read["memory_answer"], labelled[2]["closed_book_answer"], "memory has the adapter off");
+    scratch.era("run tiny.toml --out other");
+    let other = scratch.era(&format!("ask|--adapter|other|--json|--question|When did bridge 2 open?|{gold}"));
+    let other = parse_lines(&other).remove(0);
+    assert_ne!(read["probability"], other["probability"]);
+    assert_eq!(read["memory_probability"], other["memory_probability"], "memory has the adapter off");
     let number = |value: &Value| value.as_f64().unwrap();
     let supported = number(&read["rag"]["belief"][0]) + number(&read["rag"]["belief"][2]);
     assert!(read["context_answer"] == "1931" && read["left_out"] == json!([]) && read["passages"].is_null());
