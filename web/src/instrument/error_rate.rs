@@ -94,11 +94,7 @@ fn curve(calibration: &Calibration, limit: Option<f64>, worst: f64) -> Drawing {
         Axis::shares("Errors among answers", worst + 0.05),
     );
     plot.line("measured", Pen::solid(SUPPORTED), all.iter().map(measured));
-    plot.line(
-        "at most, with 90% confidence",
-        Pen::dashed(MEMORY),
-        all.iter().map(|it| [coverage(it), it.error_bound()]),
-    );
+    plot.line("90% bound", Pen::dashed(MEMORY), all.iter().map(|it| [coverage(it), it.error_bound()]));
     plot.line("", Pen::solid(INK), limit.into_iter().flat_map(|limit| [[0.0, limit], [1.0, limit]]));
     if let Some(chosen) = limit.map_or(all.last().copied(), |limit| calibration.threshold_for(limit)) {
         plot.dot(measured(&chosen), SUPPORTED);
