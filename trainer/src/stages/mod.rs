@@ -9,6 +9,7 @@ pub mod export;
 mod head_fit;
 pub mod label;
 pub mod pairs;
+mod refit;
 mod report;
 mod schedule;
 pub mod score;

@@ -10,13 +10,9 @@ use std::{
 use engine::{Pair, Plan, Step, TrainingSettings, TrainingState};
 use model::{AdapterCard, AdapterShape, AdapterWeights, Shown, peft};
 use serde::Serialize;
-use shared::{
-    Quadrant,
-    answers::ABSTENTION,
-    objective::{Terms, head_labels},
-};
+use shared::{Quadrant, answers::ABSTENTION, objective::Terms};
 
-use super::{checkpoint, head_fit, label::report_trimming, pairs::require_unanswerable, schedule::Schedule};
+use super::{checkpoint, label::report_trimming, pairs::require_unanswerable, refit, schedule::Schedule};
 use crate::{
     adapter_folder::StoredAdapter,
     backbone::Backbone,
@@ -123,7 +119,7 @@ pub fn run(
     let checkpoint_path = folder.work_path(&format!("checkpoint-{fingerprint}.safetensors"));
     let mut weights = optimise(backbone, recipe, pairs, &checkpoint_path, &folder.path(TRAINING_LOG))?;
     if recipe.train.refit_pairs > 0 {
-        weights = refit_heads(backbone, recipe, pairs, &weights, folder)?;
+        weights = refit::run(backbone, recipe, pairs, &weights, &fingerprint, folder)?;
     }
 
     let (base, template) = (backbone.base.identity.clone(), backbone.prompter.template().clone());
@@ -220,34 +216,4 @@ fn optimise(
         progress.advance(batch.len(), &format!(", loss {loss:.3}"));
     }
     Ok(training.state()?.weights)
-}
-
-/// Fits on the pairs that training saw first, which the LoRA remembers least.
-fn refit_heads(
-    backbone: &Backbone,
-    recipe: &Recipe,
-    pairs: &[Pair],
-    weights: &AdapterWeights,
-    folder: &RunFolder,
-) -> Result<AdapterWeights> {
-    let (schedule, run) = (Schedule::new(recipe, pairs.len()), fingerprint(backbone, recipe, pairs));
-    let order = schedule.batches().flat_map(|(_, batch)| batch);
-    let taken: Vec<&Pair> =
-        order.take(recipe.train.refit_pairs.min(pairs.len())).map(|at| &pairs[at]).collect();
-    let prompts: Vec<&[u32]> =
-        taken.iter().flat_map(|pair| [&pair.prompt[..], &pair.closed_book_prompt]).collect();
-    let read = |prompts: &[&[u32]]| Ok(backbone.engine()?.states(weights, prompts)?);
-    let (batch, key) =
-        (2 * recipe.train.pairs_per_step, |prompt: &&[u32]| files::fingerprint(&(&run, prompt)));
-    let states = folder.memo("states")?.fill("Reading for the heads", &prompts, batch, key, || Ok(read))?;
-
-    let head = |head: usize| {
-        let example = |(pair, states): (&&Pair, &[Vec<f32>])| head_fit::Example {
-            state: states[head].clone(),
-            label: head_labels(pair.quadrant, pair.junk)[head],
-            group: files::seed_from(&pair.closed_book_prompt),
-        };
-        head_fit::fit(taken.iter().zip(states.chunks(2)).map(example).collect(), recipe.loss.final_lambda)
-    };
-    Ok(weights.with_heads(&[head(0), head(1)].concat()).expect("a head is as wide as the states"))
 }

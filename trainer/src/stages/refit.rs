@@ -1,0 +1,40 @@
+//! Replaces a trained adapter's heads with ones fitted to its frozen states.
+
+use engine::Pair;
+use model::AdapterWeights;
+use shared::objective::head_labels;
+
+use super::{head_fit, schedule::Schedule};
+use crate::{backbone::Backbone, error::Result, files, recipe::Recipe, run_folder::RunFolder};
+
+/// Fits on the pairs that training saw first, which the LoRA remembers least.
+pub fn run(
+    backbone: &Backbone,
+    recipe: &Recipe,
+    pairs: &[Pair],
+    weights: &AdapterWeights,
+    training_fingerprint: &str,
+    folder: &RunFolder,
+) -> Result<AdapterWeights> {
+    let schedule = Schedule::new(recipe, pairs.len());
+    let order = schedule.batches().flat_map(|(_, batch)| batch);
+    let taken: Vec<&Pair> =
+        order.take(recipe.train.refit_pairs.min(pairs.len())).map(|at| &pairs[at]).collect();
+    let prompts: Vec<&[u32]> =
+        taken.iter().flat_map(|pair| [&pair.prompt[..], &pair.closed_book_prompt]).collect();
+    let read = |prompts: &[&[u32]]| Ok(backbone.engine()?.states(weights, prompts)?);
+    let (batch, key) = (2 * recipe.train.pairs_per_step, |prompt: &&[u32]| {
+        files::fingerprint(&(training_fingerprint, prompt))
+    });
+    let states = folder.memo("states")?.fill("Reading for the heads", &prompts, batch, key, || Ok(read))?;
+
+    let head = |head: usize| {
+        let example = |(pair, states): (&&Pair, &[Vec<f32>])| head_fit::Example {
+            state: states[head].clone(),
+            label: head_labels(pair.quadrant, pair.junk)[head],
+            group: files::seed_from(&pair.closed_book_prompt),
+        };
+        head_fit::fit(taken.iter().zip(states.chunks(2)).map(example).collect(), recipe.loss.final_lambda)
+    };
+    Ok(weights.with_heads(&[head(0), head(1)].concat()).expect("a head is as wide as the states"))
+}
