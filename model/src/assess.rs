@@ -7,7 +7,8 @@ use shared::{Assessment, Memory, Opinion, Passage, PassageAlone, Query, Reading,
 
 use crate::{
     Adapter, AdapterCard, Completion, Decoder, Error, Head, Prompter, Request, Sampling, Shown,
-    demonstrations, generate, generate::generate_reading,
+    demonstrations,
+    generate::{Generator, Prefix},
 };
 
 /// The parts of an Assessment that cost another reading of the passages.
@@ -36,8 +37,17 @@ pub struct Assessor<'a, B: Kernels> {
 }
 
 /// What the last question gave without its passages. It still holds while only they change.
-#[derive(Default)]
-pub struct LastQuestion(Option<(String, Opinion, Completion)>);
+pub struct LastQuestion<B: Kernels> {
+    outputs: Option<(String, Opinion, Completion)>,
+    /// Every question is recalled after the same demonstrations.
+    demonstrations: Option<Prefix<B>>,
+}
+
+impl<B: Kernels> Default for LastQuestion<B> {
+    fn default() -> Self {
+        Self { outputs: None, demonstrations: None }
+    }
+}
 
 /// What the adapter and one of its heads make of a prompt.
 struct Output {
@@ -67,7 +77,7 @@ impl<B: Kernels> Assessor<'_, B> {
     pub async fn assess(&self, queries: &[Query], extras: Extras) -> Result<Vec<Assessment>, Error> {
         let shown = self.fit(queries)?;
         let (open_book, params) = (self.read(&shown, &|_| {}).await?, self.params(&shown).await?);
-        let recalled = self.recall(&shown).await?;
+        let recalled = self.recall(&shown, None).await?;
         let backbone = self.backbone_answers(if extras.compare_backbone { queries } else { &[] }).await?;
 
         let mut assessments = Vec::new();
@@ -86,7 +96,7 @@ impl<B: Kernels> Assessor<'_, B> {
     pub async fn assess_in_stages(
         &self,
         query: &Query,
-        LastQuestion(last): &mut LastQuestion,
+        LastQuestion { outputs: last, demonstrations }: &mut LastQuestion<B>,
         on_evidence: &dyn Fn(Opinion, Opinion),
     ) -> Result<Assessment, Error> {
         let shown = self.fit(slice::from_ref(query))?;
@@ -98,7 +108,7 @@ impl<B: Kernels> Assessor<'_, B> {
         let open_book = self.read(&shown, &|rag| on_evidence(rag, param)).await?.remove(0);
         let recalled = match kept {
             Some((.., recalled)) => recalled,
-            None => self.recall(&shown).await?.remove(0),
+            None => self.recall(&shown, Some(demonstrations)).await?.remove(0),
         };
         let assessment = self.assessment(query, &open_book, param, &recalled);
         *last = Some((query.question.clone(), param, recalled));
@@ -116,7 +126,7 @@ impl<B: Kernels> Assessor<'_, B> {
     /// With the passages and the adapter off, after three examples of which one abstains.
     pub async fn backbone_answers(&self, queries: &[Query]) -> Result<Vec<String>, Error> {
         let (examples, shown) = (demonstrations::open_book_with_refusal(), self.fit(queries)?);
-        let said = self.untrained(shown.iter().map(|one| self.prompter.prompt(&examples, one))).await?;
+        let said = self.untrained(shown.iter().map(|one| self.prompter.prompt(&examples, one)), None).await?;
         Ok(said.into_iter().map(|completion| completion.text).collect())
     }
 
@@ -142,17 +152,23 @@ impl<B: Kernels> Assessor<'_, B> {
         Ok(outputs.into_iter().map(|output| output.opinion).collect())
     }
 
-    async fn recall(&self, shown: &[Shown]) -> Result<Vec<Completion>, Error> {
+    async fn recall(
+        &self,
+        shown: &[Shown],
+        prefix: Option<&mut Option<Prefix<B>>>,
+    ) -> Result<Vec<Completion>, Error> {
         let examples = demonstrations::recall();
-        self.untrained(shown.iter().map(|one| self.prompter.prompt(&examples, &one.closed_book()))).await
+        self.untrained(shown.iter().map(|one| self.prompter.prompt(&examples, &one.closed_book())), prefix)
+            .await
     }
 
     async fn untrained(
         &self,
         prompts: impl Iterator<Item = Result<Vec<u32>, Error>>,
+        prefix: Option<&mut Option<Prefix<B>>>,
     ) -> Result<Vec<Completion>, Error> {
-        let requests = requests(prompts, 1)?;
-        Ok(generate(self.decoder, None, self.prompter, &requests, &Sampling::GREEDY).await?.concat())
+        let generator = Generator::new(self.decoder, None, self.prompter, Sampling::GREEDY);
+        Ok(generator.run(&requests(prompts, 1)?, prefix, async |_| Ok(())).await?.concat())
     }
 
     /// With 0 `samples`, only the head is read.
@@ -166,16 +182,16 @@ impl<B: Kernels> Assessor<'_, B> {
         let requests = requests(shown.iter().map(|one| self.prompter.prompt(&[], one)), samples)?;
         let mut opinions = Vec::new();
         let read_head = async |states| {
-            for opinion in head.logits(states).await?.into_iter().map(Opinion::from_logits) {
+            for opinion in
+                head.logits(states).await?.into_iter().map(|logits| self.card.heads.opinion(logits))
+            {
                 on_opinion(opinion);
                 opinions.push(opinion);
             }
             Ok(())
         };
-        let (decoder, adapter) = (self.decoder, Some(self.adapter));
-        let completions =
-            generate_reading(decoder, adapter, self.prompter, &requests, &Sampling::GREEDY, read_head)
-                .await?;
+        let generator = Generator::new(self.decoder, Some(self.adapter), self.prompter, Sampling::GREEDY);
+        let completions = generator.run(&requests, None, read_head).await?;
         let output = |((shown, mut completions), opinion): ((&Shown, Vec<Completion>), _)| Output {
             shown: shown.clone(),
             completion: completions.pop().unwrap_or_default(),

@@ -1,7 +1,7 @@
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
-use shared::calibration::Calibration;
+use shared::{calibration::Calibration, objective::HeadKind};
 
-use crate::{Error, Quantisation, Template};
+use crate::{Error, Quantisation, Template, bundle::Entry};
 
 /// An adapter's `era.json`: what is needed, beside its weights, to run it as it was trained.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -17,6 +17,14 @@ pub struct AdapterCard {
     pub training_fingerprint: String,
     #[serde(default)]
     pub calibration: Option<Calibration>,
+    #[serde(default)]
+    pub heads: HeadKind,
+    /// The weight files' sizes and hashes.
+    #[serde(default)]
+    pub files: Vec<Entry>,
+    /// The base of the model that it was distilled from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub teacher: Option<BaseModel>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -48,6 +56,9 @@ impl AdapterCard {
             gamma,
             training_fingerprint,
             calibration: None,
+            heads: HeadKind::default(),
+            files: Vec::new(),
+            teacher: None,
         }
     }
 
@@ -57,11 +68,11 @@ impl AdapterCard {
 }
 
 /// A file from a later release is named as such, and not as damaged.
-pub(crate) fn parse_versioned<T: DeserializeOwned>(file: &str, json: &[u8], newest: u64) -> Result<T, Error> {
+pub fn parse_versioned<T: DeserializeOwned>(file: &str, json: &[u8], newest: u64) -> Result<T, Error> {
     let damaged = |error| Error::damaged(file, error);
     let value: serde_json::Value = serde_json::from_slice(json).map_err(damaged)?;
     match value["format_version"].as_u64() {
-        Some(version) if version > newest => Err(Error::NewerFormat(version)),
+        Some(version) if version > newest => Err(Error::NewerFormat { file: file.to_owned(), version }),
         _ => serde_json::from_value(value).map_err(damaged),
     }
 }

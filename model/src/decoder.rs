@@ -30,7 +30,7 @@ pub struct Decoder<B: Kernels> {
 /// The keys and values of a forest's first slots.
 pub(crate) struct Cache<B: Backend> {
     blocks: Vec<BlockCache<B>>,
-    slots: usize,
+    pub slots: usize,
 }
 
 /// Dropout on LoRA's inputs. A token's mask is a hash of the seed, its path and the layer.

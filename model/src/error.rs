@@ -8,8 +8,8 @@ pub enum Error {
     Unsupported(String),
     #[error("{file} is damaged or belongs to another model: {cause}. Download or copy it again")]
     Damaged { file: String, cause: String },
-    #[error("the adapter has format version {0}, which is newer than this ERA reads. Update ERA")]
-    NewerFormat(u64),
+    #[error("{file} has format version {version}, which is newer than this ERA reads. Update ERA")]
+    NewerFormat { file: String, version: u64 },
     #[error(
         "the question takes {question} tokens and its answer up to {answer}, but the model's window and \
          prompt.max_tokens allow {window} in all. Shorten them"

@@ -5,8 +5,10 @@ use rand::{RngExt, SeedableRng, rngs::ChaCha8Rng};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Adapter, Decoder, Error, Forest, Sampling, read_values,
-    sampling::{draw, log_sum_exp},
+    Adapter, Decoder, Error, Forest, Sampling,
+    decoder::Cache,
+    read_values,
+    sampling::{draw, highest, log_sum_exp},
 };
 
 /// Prompt tokens in one batch, after sharing. It bounds the cache.
@@ -40,6 +42,9 @@ pub struct Completion {
     pub log_probability: f64,
     /// The one that ended the answer included.
     pub tokens: usize,
+    /// Only on request: at each step, the likeliest tokens with their probabilities, likeliest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub alternatives: Vec<Vec<(u32, f32)>>,
 }
 
 /// Samples of one request that have drawn the same tokens so far.
@@ -48,6 +53,7 @@ struct Branch {
     slot: usize,
     tokens: Vec<u32>,
     log_probability: f64,
+    alternatives: Vec<Vec<(u32, f32)>>,
     samples: Vec<usize>,
 }
 
@@ -59,47 +65,81 @@ pub async fn generate<B: Kernels>(
     requests: &[Request],
     sampling: &Sampling,
 ) -> Result<Vec<Vec<Completion>>, Error> {
-    generate_reading(decoder, adapter, ending, requests, sampling, async |_| Ok(())).await
+    Generator::new(decoder, adapter, ending, *sampling).run(requests, None, async |_| Ok(())).await
 }
 
-/// Before a batch is decoded, `read` gets the final state at each of its prompts' last tokens.
-pub(crate) async fn generate_reading<B: Kernels>(
-    decoder: &Decoder<B>,
-    adapter: Option<&Adapter<B>>,
-    ending: &dyn Ending,
-    mut requests: &[Request],
-    sampling: &Sampling,
-    mut read: impl AsyncFnMut(Rows<B>) -> Result<(), Error>,
-) -> Result<Vec<Vec<Completion>>, Error> {
-    let mut completions = Vec::new();
-    while !requests.is_empty() {
-        let (mut forest, mut ends) = (Forest::default(), Vec::new());
-        while ends.len() < requests.len().min(BATCH_PROMPTS) && forest.len() < BATCH_TOKENS {
-            ends.push(forest.add_prompt(&requests[ends.len()].prompt));
-        }
-        let (taken, rest) = requests.split_at(ends.len());
-        let mut batch = Batch::new(forest, &ends, taken, ending, sampling);
+/// An earlier prompt's keys and values. A later one reads only the tokens from where it differs.
+pub(crate) struct Prefix<B: Kernels> {
+    prompt: Vec<u32>,
+    cache: Cache<B>,
+}
 
-        let mut cache = decoder.cache(&batch.forest);
-        let mut first_slot = 0;
-        let mut fresh = decoder.advance(&batch.forest, &mut cache, adapter);
-        read(fresh.clone().select(0, decoder.indices(ends))).await?;
-        while !batch.branches.is_empty() {
-            let (branches, next_first_slot) = (std::mem::take(&mut batch.branches), batch.forest.len());
-            for branches in branches.chunks(LOGIT_ROWS) {
-                let rows = decoder.indices(branches.iter().map(|branch| branch.slot - first_slot));
-                let logits = read_values(decoder.output().logits(&fresh.clone().select(0, rows))).await?;
-                batch.step(branches, logits.chunks(decoder.config().vocabulary));
-            }
-            first_slot = next_first_slot;
-            if !batch.branches.is_empty() {
-                fresh = decoder.advance(&batch.forest, &mut cache, adapter);
-            }
-        }
-        completions.extend(batch.completions);
-        requests = rest;
+pub(crate) struct Generator<'a, B: Kernels> {
+    pub decoder: &'a Decoder<B>,
+    pub adapter: Option<&'a Adapter<B>>,
+    pub ending: &'a dyn Ending,
+    pub sampling: Sampling,
+    /// How many of each step's likeliest tokens to keep.
+    pub alternatives: usize,
+}
+
+impl<'a, B: Kernels> Generator<'a, B> {
+    pub fn new(
+        decoder: &'a Decoder<B>,
+        adapter: Option<&'a Adapter<B>>,
+        ending: &'a dyn Ending,
+        sampling: Sampling,
+    ) -> Self {
+        Self { decoder, adapter, ending, sampling, alternatives: 0 }
     }
-    Ok(completions)
+
+    /// Before a batch is decoded, `read` gets the final state at each of its prompts' last tokens.
+    /// `prefix` must come from the same decoder and adapter, and is left for the next call.
+    pub async fn run(
+        &self,
+        mut requests: &[Request],
+        mut prefix: Option<&mut Option<Prefix<B>>>,
+        mut read: impl AsyncFnMut(Rows<B>) -> Result<(), Error>,
+    ) -> Result<Vec<Vec<Completion>>, Error> {
+        let (&Self { decoder, adapter, .. }, mut completions) = (self, Vec::new());
+        while !requests.is_empty() {
+            let (mut forest, mut ends) = (Forest::default(), Vec::new());
+            while ends.len() < requests.len().min(BATCH_PROMPTS) && forest.len() < BATCH_TOKENS {
+                ends.push(forest.add_prompt(&requests[ends.len()].prompt));
+            }
+            let (taken, rest) = requests.split_at(ends.len());
+            let mut batch = Batch::new(forest, &ends, taken, self);
+
+            let mut cache = decoder.cache(&batch.forest);
+            if let Some(earlier) = prefix.as_deref_mut().and_then(Option::take) {
+                let common = earlier.prompt.iter().zip(&taken[0].prompt).take_while(|(a, b)| a == b).count();
+                // Each prompt's last state is needed, so its last token is read again.
+                cache = earlier.cache;
+                cache.slots = ends.iter().copied().fold(common, usize::min);
+            }
+            let mut first_slot = cache.slots;
+            let mut fresh = decoder.advance(&batch.forest, &mut cache, adapter);
+            read(fresh.clone().select(0, decoder.indices(ends.iter().map(|end| end - first_slot)))).await?;
+            while !batch.branches.is_empty() {
+                let (branches, next_first_slot) = (std::mem::take(&mut batch.branches), batch.forest.len());
+                for branches in branches.chunks(LOGIT_ROWS) {
+                    let rows = decoder.indices(branches.iter().map(|branch| branch.slot - first_slot));
+                    let logits = read_values(decoder.output().logits(&fresh.clone().select(0, rows))).await?;
+                    batch.step(branches, logits.chunks(decoder.config().vocabulary));
+                }
+                first_slot = next_first_slot;
+                if !batch.branches.is_empty() {
+                    fresh = decoder.advance(&batch.forest, &mut cache, adapter);
+                }
+            }
+            if let Some(prefix) = &mut prefix {
+                **prefix = Some(Prefix { prompt: taken[0].prompt.clone(), cache });
+            }
+            completions.extend(batch.completions);
+            requests = rest;
+        }
+        Ok(completions)
+    }
 }
 
 /// The host's side of decoding.
@@ -110,20 +150,27 @@ struct Batch<'a> {
     generators: Vec<ChaCha8Rng>,
     requests: &'a [Request],
     ending: &'a dyn Ending,
-    sampling: &'a Sampling,
+    sampling: Sampling,
+    alternatives: usize,
 }
 
 impl<'a> Batch<'a> {
-    fn new(
+    fn new<B: Kernels>(
         forest: Forest,
         ends: &[usize],
         requests: &'a [Request],
-        ending: &'a dyn Ending,
-        sampling: &'a Sampling,
+        by: &Generator<'a, B>,
     ) -> Self {
         let start = |(request, &slot): (usize, &usize)| {
             let samples = (0..requests[request].samples).collect();
-            Branch { request, slot, tokens: Vec::new(), log_probability: 0.0, samples }
+            Branch {
+                request,
+                slot,
+                tokens: Vec::new(),
+                log_probability: 0.0,
+                alternatives: Vec::new(),
+                samples,
+            }
         };
         Self {
             forest,
@@ -139,8 +186,9 @@ impl<'a> Batch<'a> {
                 .collect(),
             generators: requests.iter().map(|request| ChaCha8Rng::seed_from_u64(request.seed)).collect(),
             requests,
-            ending,
-            sampling,
+            ending: by.ending,
+            sampling: by.sampling,
+            alternatives: by.alternatives,
         }
     }
 
@@ -157,6 +205,11 @@ impl<'a> Batch<'a> {
                 .collect();
             drawn.sort_unstable();
             let normaliser = log_sum_exp(logits);
+            let mut alternatives = branch.alternatives.clone();
+            if self.alternatives > 0 {
+                let chance = |(token, logit)| (token, (f64::from(logit) - normaliser).exp() as f32);
+                alternatives.push(highest(logits, self.alternatives).into_iter().map(chance).collect());
+            }
             for agreeing in drawn.chunk_by(|a, b| a.0 == b.0) {
                 let token = agreeing[0].0;
                 self.grow(
@@ -166,6 +219,7 @@ impl<'a> Batch<'a> {
                         log_probability: branch.log_probability + f64::from(logits[token as usize])
                             - normaliser,
                         samples: agreeing.iter().map(|&(_, sample)| sample).collect(),
+                        alternatives: alternatives.clone(),
                         ..*branch
                     },
                 );
@@ -176,8 +230,8 @@ impl<'a> Batch<'a> {
     /// Finishes a branch that has just drawn `token`, or gives the token a slot.
     fn grow(&mut self, token: u32, mut branch: Branch) {
         if let Some(text) = self.ending.finished_answer(&branch.tokens) {
-            let completion =
-                Completion { text, log_probability: branch.log_probability, tokens: branch.tokens.len() };
+            let Branch { log_probability, alternatives, .. } = branch;
+            let completion = Completion { text, log_probability, tokens: branch.tokens.len(), alternatives };
             branch
                 .samples
                 .iter()

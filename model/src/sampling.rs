@@ -44,7 +44,7 @@ impl Sampling {
 }
 
 /// The `count` best tokens, best first. The lower id wins a tie.
-fn highest(scores: &[f32], count: usize) -> Vec<(u32, f32)> {
+pub(crate) fn highest(scores: &[f32], count: usize) -> Vec<(u32, f32)> {
     let (mut best, mut floor) = (Vec::new(), f32::NEG_INFINITY);
     let prune = |best: &mut Vec<(u32, f32)>| {
         best.sort_by(|a, b| b.1.total_cmp(&a.1));

@@ -7,6 +7,8 @@ use unicode_normalization::{
     char::{canonical_combining_class, is_combining_mark},
 };
 
+use crate::metrics::share;
+
 /// What the model says when it abstains.
 pub const ABSTENTION: &str = "I don't know";
 
@@ -35,6 +37,26 @@ pub fn is_correct(output: &str, aliases: &[String]) -> bool {
         wanted if wanted.is_empty() => !alias.trim().is_empty() && alias.trim() == output.trim(),
         wanted => wanted == normalised,
     })
+}
+
+/// The F1 of the two texts' normalised words, as SQuAD scores an answer.
+pub fn token_f1(output: &str, alias: &str) -> f64 {
+    let (output, alias) = (normalise(output), normalise(alias));
+    let words = output.split_whitespace().count() + alias.split_whitespace().count();
+    share(2 * common_words(&output, &alias), words).unwrap_or(0.0)
+}
+
+/// The share of the alias's normalised words that `text` has.
+pub fn token_recall(text: &str, alias: &str) -> f64 {
+    let alias = normalise(alias);
+    share(common_words(&normalise(text), &alias), alias.split_whitespace().count()).unwrap_or(0.0)
+}
+
+/// A word counts as often as both have it.
+fn common_words(first: &str, second: &str) -> usize {
+    let mut left: Vec<&str> = second.split_whitespace().collect();
+    let taken = |word| left.iter().position(|other| *other == word).map(|at| left.swap_remove(at));
+    first.split_whitespace().filter_map(taken).count()
 }
 
 /// Whether two answers name different things. They do not when one has all the words of the other, as

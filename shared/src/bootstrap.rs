@@ -35,7 +35,12 @@ fn f1_of(outcomes: &[Outcome], picks: &[usize]) -> Option<f64> {
     Metrics::of(picks.iter().map(|&pick| outcomes[pick])).overall_f1
 }
 
-fn interval(questions: usize, seed: u64, statistic: impl Fn(&[usize]) -> Option<f64>) -> Option<[f64; 2]> {
+/// The interval of any `statistic` of the questions that it is given, by number.
+pub fn interval(
+    questions: usize,
+    seed: u64,
+    statistic: impl Fn(&[usize]) -> Option<f64>,
+) -> Option<[f64; 2]> {
     let mut rng = ChaCha8Rng::seed_from_u64(seed);
     let mut values: Vec<f64> = (0..RESAMPLES)
         .filter_map(|_| {

@@ -30,10 +30,40 @@ pub fn kl(mut alpha: PerQuadrant, label: Quadrant) -> Term {
 /// KL[Dir(α) ‖ Dir(1)], the loss for junk, on which any evidence is misleading.
 pub fn vacuity(alpha: PerQuadrant) -> Term {
     let strength: f64 = alpha.iter().sum();
-    let per_class = |a: f64| (a - 1.0) * (a.digamma() - strength.digamma()) - ln_gamma(a);
-    let value = ln_gamma(strength) - ln_gamma(CLASSES) + alpha.into_iter().map(per_class).sum::<f64>();
     let gradient = alpha.map(|a| (a - 1.0) * a.trigamma() - (strength - CLASSES) * strength.trigamma());
-    Term { value, gradient }
+    Term { value: divergence(alpha, [1.0; 4]), gradient }
+}
+
+/// KL[teacher ‖ student] between the Dirichlets that are left when the quadrants are merged into
+/// Supported and Unsupported. What a teacher knows closed-book stays out of it.
+pub fn distillation(alpha: PerQuadrant, teacher: [f64; 2]) -> Term {
+    let student = reduced(alpha);
+    let (mine, theirs) = (expected_logs(student), expected_logs(teacher));
+    let side = |quadrant: Quadrant| usize::from(!quadrant.is_gold());
+    Term {
+        value: divergence(teacher, student),
+        gradient: Quadrant::ALL.map(|quadrant| mine[side(quadrant)] - theirs[side(quadrant)]),
+    }
+}
+
+/// The α of Supported and of Unsupported.
+pub fn reduced(alpha: PerQuadrant) -> [f64; 2] {
+    let side = |gold: bool| Quadrant::ALL.into_iter().filter(move |quadrant| quadrant.is_gold() == gold);
+    [true, false].map(|gold| side(gold).map(|quadrant| alpha[quadrant.index()]).sum())
+}
+
+/// KL[Dir(from) ‖ Dir(to)]
+fn divergence<const K: usize>(from: [f64; K], to: [f64; K]) -> f64 {
+    let ln_beta =
+        |alpha: [f64; K]| alpha.into_iter().map(ln_gamma).sum::<f64>() - ln_gamma(alpha.iter().sum());
+    let logs = expected_logs(from);
+    ln_beta(to) - ln_beta(from) + (0..K).map(|k| (from[k] - to[k]) * logs[k]).sum::<f64>()
+}
+
+/// E[ln p] under Dir(α).
+fn expected_logs<const K: usize>(alpha: [f64; K]) -> [f64; K] {
+    let of_all = alpha.iter().sum::<f64>().digamma();
+    alpha.map(|own| own.digamma() - of_all)
 }
 
 /// L_EDL with the KL term weighted by `lambda`.

@@ -7,10 +7,12 @@ pub mod bootstrap;
 pub mod calibration;
 pub mod dempster;
 pub mod edl;
+mod head;
 pub mod metrics;
 pub mod objective;
 mod opinion;
 mod quadrant;
+pub mod reliability;
 pub mod selective;
 
 pub use assessment::{Assessment, LeftOut, Memory, Passage, PassageAlone, Query, Reading, Said};

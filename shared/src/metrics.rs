@@ -4,7 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Quadrant, answers};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Response {
     Correct,
     Wrong,
@@ -21,9 +22,14 @@ pub struct Outcome {
 impl Outcome {
     /// `None` and "I don't know" are abstentions.
     pub fn judge(quadrant: Quadrant, answer: Option<&str>, aliases: &[String]) -> Self {
+        Self::marked(quadrant, answer, answer.is_some_and(|text| answers::is_correct(text, aliases)))
+    }
+
+    /// As [`Self::judge`], when something else has decided whether the answer is `right`.
+    pub fn marked(quadrant: Quadrant, answer: Option<&str>, right: bool) -> Self {
         let response = match answer.filter(|text| !answers::is_abstention(text)) {
             None => Response::Abstained,
-            Some(text) if answers::is_correct(text, aliases) => Response::Correct,
+            Some(_) if right => Response::Correct,
             Some(_) => Response::Wrong,
         };
         Self { quadrant, response }

@@ -31,6 +31,11 @@ impl Opinion {
         Self { alpha, belief: evidence.map(|e| e / strength), uncertainty: CLASSES / strength }
     }
 
+    /// The limit of endless evidence in these proportions: b = p and u = 0. Its α is only large.
+    pub(crate) fn dogmatic(probabilities: PerQuadrant) -> Self {
+        Self { alpha: probabilities.map(|p| 1.0 + 1e6 * p), belief: probabilities, uncertainty: 0.0 }
+    }
+
     /// S = Σα
     pub fn strength(&self) -> f64 {
         self.alpha.iter().sum()

@@ -5,7 +5,7 @@ use shared::{
     Opinion, PerQuadrant, Quadrant,
     dempster::{self, Masses, TotalConflict},
     edl,
-    objective::{Junk, LogProbs, Objective, Outputs, Target},
+    objective::{HeadKind, Junk, LogProbs, Objective, Outputs, Target},
 };
 
 #[track_caller]
@@ -70,17 +70,19 @@ fn lambda_rises_to_its_cap() {
     assert_eq!(edl::annealed_lambda(0, 0, 0.1), 0.1);
 }
 
-fn outputs(values: [f64; 10]) -> Outputs {
+fn outputs(values: [f64; 12]) -> Outputs {
     let logits = |start: usize| std::array::from_fn(|k| values[start + k]);
     Outputs {
         policy: LogProbs { chosen: values[0], rejected: values[1] },
         rag_logits: logits(2),
         param_logits: logits(6),
+        taught: values[10],
+        gate: values[11],
     }
 }
 
-fn values(Outputs { policy, rag_logits, param_logits }: Outputs) -> Vec<f64> {
-    [&[policy.chosen, policy.rejected][..], &rag_logits, &param_logits].concat()
+fn values(Outputs { policy, rag_logits, param_logits, taught, gate }: Outputs) -> Vec<f64> {
+    [&[policy.chosen, policy.rejected][..], &rag_logits, &param_logits, &[taught, gate]].concat()
 }
 
 fn target(label: usize) -> Target {
@@ -89,12 +91,13 @@ fn target(label: usize) -> Target {
         junk: None,
         reference: LogProbs { chosen: -7.0, rejected: -2.0 },
         chosen_tokens: 4,
+        teacher: None,
     }
 }
 
 #[test]
 fn dpo_and_sft_match_a_worked_case() {
-    let mut point = [0.0; 10];
+    let mut point = [0.0; 12];
     (point[0], point[1]) = (-3.0, -8.0);
     let (terms, _) = Objective::default().evaluate(&outputs(point), &target(0), 0.0);
     // The margin is 0.1 · ((−3 + 7) − (−8 + 2)) = 1.
@@ -107,7 +110,7 @@ fn dpo_and_sft_match_a_worked_case() {
 fn junk_takes_the_evidence_from_each_head_that_reads_it() {
     let pushes = |junk| {
         let (_, gradient) =
-            Objective::default().evaluate(&outputs([3.0; 10]), &Target { junk, ..target(0) }, 0.1);
+            Objective::default().evaluate(&outputs([3.0; 12]), &Target { junk, ..target(0) }, 0.1);
         [gradient.rag_logits, gradient.param_logits].map(|logits| logits.iter().all(|&slope| slope > 0.0))
     };
     assert_eq!(
@@ -122,6 +125,36 @@ fn junk_takes_the_evidence_from_each_head_that_reads_it() {
     );
 }
 
+/// The terms at a margin of 1 and an SFT loss of 0.75, with heads that are sure of KG and of KN.
+fn variant(change: impl FnOnce(&mut Objective)) -> shared::objective::Terms {
+    let (mut objective, high) = (Objective::default(), 27f64.ln());
+    change(&mut objective);
+    let point = [-3.0, -8.0, high, 0.0, 0.0, 0.0, 0.0, high, 0.0, 0.0, 0.0, 3f64.ln()];
+    objective.evaluate(&outputs(point), &target(0), 1.0).0
+}
+
+#[test]
+fn each_ablation_and_dta_match_a_worked_case() {
+    let (dpo, softmax) = ((1.0 + (-1.0f64).exp()).ln(), |it: &mut Objective| it.heads = HeadKind::Softmax);
+    // The heads give (27, 1, 1, 1) / 30 and (1, 27, 1, 1) / 30.
+    let (kappa, losses) = ((28.0 * 28.0 + 2.0 * 2.0) / 900.0, [-0.9f64.ln(), 30f64.ln()]);
+    assert_near(variant(softmax).loss, (1.0 + kappa) * dpo + 0.1 * (losses[0] + losses[1]) + 0.75, 1e-12);
+    let dta = variant(|it| (it.heads, it.param_head, it.edl_weight) = (HeadKind::Softmax, false, 0.5));
+    assert_near(dta.loss, dpo + 0.75 + 0.5 * losses[0], 1e-12);
+    let single = variant(|it| it.param_head = false);
+    assert_near(single.loss, dpo + 0.1 * variant(|_| {}).edl_rag + 0.75, 1e-12);
+    assert_near(variant(|it| it.learned_weight = true).w_ds, 1.75, 1e-12);
+    assert_near(variant(|it| (it.dpo_weight, it.edl_weight) = (0.0, 0.0)).loss, 0.75, 1e-12);
+}
+
+#[test]
+fn a_teacher_passes_on_support_and_not_what_it_knows() {
+    // Beta(3, 2) has the density 12p²(1 − p) and Beta(2, 2) has 6p(1 − p), so the KL is ln 2 + ψ(3) − ψ(5).
+    assert_near(edl::distillation([1.0; 4], [3.0, 2.0]).value, 2f64.ln() - 1.0 / 3.0 - 1.0 / 4.0, 1e-12);
+    let knowing = edl::reduced([9.0, 2.0, 1.0, 1.0]);
+    assert_near(edl::distillation([1.0, 1.0, 9.0, 2.0], knowing).value, 0.0, 1e-12);
+}
+
 fn any_logits() -> impl Strategy<Value = PerQuadrant> {
     prop::array::uniform4(prop_oneof![4 => -30.0..30.0, 1 => Just(1e4), 1 => Just(-1e4)])
 }
@@ -130,16 +163,20 @@ proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
 
     #[test]
-    fn gradients_match_finite_differences(point in prop::array::uniform10(-8.0..8.0), label in 0..4usize, detach: bool, junk in 0..3usize) {
-        let target = |label| Target { junk: [None, Some(Junk::Question), Some(Junk::Passages)][junk], ..target(label) };
+    fn gradients_match_finite_differences(point in prop::array::uniform12(-8.0..8.0), label in 0..4usize, switches: [bool; 5], junk in 0..3usize) {
+        let [detach, softmax, param_head, learned, taught] = switches;
+        let (detach, teacher) = (detach || softmax, taught.then_some([9.0, 2.5]));
+        let target = |label| Target { junk: [None, Some(Junk::Question), Some(Junk::Passages)][junk], teacher, ..target(label) };
         let mut objective = Objective::default();
         (objective.detach_weight, objective.gamma) = (detach, 1.5);
+        (objective.param_head, objective.learned_weight, objective.teacher_opinion_weight) = (param_head, learned, 0.3);
+        objective.heads = if softmax { HeadKind::Softmax } else { HeadKind::Evidential };
         let (here, gradient) = objective.evaluate(&outputs(point), &target(label), 0.7);
         let loss_at = |index: usize, shift: f64| {
             let mut moved = point;
             moved[index] += shift;
             let (terms, _) = objective.evaluate(&outputs(moved), &target(label), 0.7);
-            if detach { terms.loss + (here.w_ds - terms.w_ds) * terms.dpo } else { terms.loss }
+            if detach && !learned { terms.loss + (here.w_ds - terms.w_ds) * terms.dpo } else { terms.loss }
         };
         for (index, analytic) in values(gradient).into_iter().enumerate() {
             assert_near(analytic, (loss_at(index, 1e-5) - loss_at(index, -1e-5)) / 2e-5, 1e-7);
@@ -163,7 +200,7 @@ proptest! {
         let mut objective = Objective::default();
         objective.detach_weight = false;
         let policy = LogProbs { chosen: scores[0], rejected: scores[1] };
-        let (terms, gradient) = objective.evaluate(&Outputs { policy, rag_logits, param_logits }, &target(label), 1.0);
+        let (terms, gradient) = objective.evaluate(&Outputs { policy, rag_logits, param_logits, ..Outputs::default() }, &target(label), 1.0);
         prop_assert!(terms.loss.is_finite() && values(gradient).into_iter().all(f64::is_finite));
     }
 }

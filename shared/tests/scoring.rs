@@ -107,3 +107,20 @@ proptest! {
         prop_assert!(matches(&alias, &alias) && contains(&passage, &alias));
     }
 }
+
+#[test]
+fn token_overlap_counts_a_word_as_often_as_both_have_it() {
+    use shared::answers::{token_f1, token_recall};
+    assert_eq!(token_f1("New York, New York", "the city of new york"), 0.5);
+    assert_eq!([token_recall("It is in York.", "New York"), token_f1("", "The")], [0.5, 0.0]);
+}
+
+#[test]
+fn calibration_error_and_divergence_match_worked_cases() {
+    use shared::reliability::{expected_calibration_error, jensen_shannon};
+    // One bin is 0.95 sure and half right, and the other 0.35 sure and right.
+    let error = expected_calibration_error([(0.9, true), (1.0, false), (0.35, true)]).unwrap();
+    assert!((error - (2.0 * 0.45 + 0.65) / 3.0).abs() < 1e-12);
+    assert_eq!(expected_calibration_error([]), None);
+    assert!((jensen_shannon([0.5, 0.5, 0.0, 0.0], [0.0, 0.5, 0.5, 0.0]) - 0.5 * 2f64.ln()).abs() < 1e-12);
+}

@@ -15,14 +15,8 @@ use tests::{
 fn pairs() -> Vec<Pair> {
     let pair = |line: Value| {
         let ids = |key: &str| serde_json::from_value(line[key].clone()).unwrap();
-        Pair {
-            prompt: ids("prompt"),
-            closed_book_prompt: ids("closed_book_prompt"),
-            chosen: ids("chosen"),
-            rejected: ids("rejected"),
-            quadrant: line["quadrant"].as_str().unwrap().parse().unwrap(),
-            junk: None,
-        }
+        let quadrant = line["quadrant"].as_str().unwrap().parse().unwrap();
+        Pair::new(["prompt", "closed_book_prompt"].map(ids), ["chosen", "rejected"].map(ids), quadrant)
     };
     parse_lines(&fs::read_to_string(fixture("pairs.jsonl")).unwrap()).into_iter().map(pair).collect()
 }

@@ -21,22 +21,35 @@ pub struct Packed {
     answer_tokens: Vec<(usize, u32)>,
     /// Each pair's chosen and rejected answer, within `answer_tokens`.
     answers: Vec<[Range<usize>; 2]>,
+    /// Each pair's tokens from a teacher: their places in `answer_tokens`, and their chances.
+    taught: Vec<Vec<(usize, f64)>>,
 }
 
 impl Packed {
-    /// Without `heads`, the closed-book prompts are left out.
-    pub fn new<'a>(pairs: impl IntoIterator<Item = &'a Pair>, heads: bool) -> Self {
+    /// Without `closed_book`, those prompts take no slots.
+    pub fn new<'a>(pairs: impl IntoIterator<Item = &'a Pair>, closed_book: bool) -> Self {
         let mut packed = Self::default();
         for pair in pairs {
             let end = packed.forest.add_prompt(&pair.prompt);
             packed.prompt_ends.push(end);
             let answers = [&pair.chosen, &pair.rejected].map(|answer| packed.add_answer(end, answer));
+            packed.add_taught(answers[0].clone(), &pair.teacher_tokens);
             packed.answers.push(answers);
-            if heads {
-                packed.closed_book_ends.push(packed.forest.add_prompt(&pair.closed_book_prompt));
-            }
+            let closed_book_end = closed_book.then(|| packed.forest.add_prompt(&pair.closed_book_prompt));
+            packed.closed_book_ends.push(closed_book_end.unwrap_or(end));
         }
         packed
+    }
+
+    fn add_taught(&mut self, chosen: Range<usize>, steps: &[Vec<(u32, f32)>]) {
+        let mut taught = Vec::new();
+        for (own, step) in chosen.zip(steps) {
+            for &(token, chance) in step {
+                taught.push((self.answer_tokens.len(), chance.into()));
+                self.answer_tokens.push((self.answer_tokens[own].0, token));
+            }
+        }
+        self.taught.push(taught);
     }
 
     fn add_answer(&mut self, prompt_end: usize, answer: &[u32]) -> Range<usize> {
@@ -83,7 +96,10 @@ impl<B: Kernels> Readout<B> {
     /// The gradient of the states at `self.slots`.
     fn backward(self, packed: &Packed, gradients: &[Outputs]) -> Rows<B> {
         let mut by_token = vec![0.0; packed.answer_tokens.len()];
-        for ([chosen, rejected], gradient) in packed.answers.iter().zip(gradients) {
+        for (([chosen, rejected], taught), gradient) in
+            packed.answers.iter().zip(&packed.taught).zip(gradients)
+        {
+            taught.iter().for_each(|&(at, chance)| by_token[at] = chance * gradient.taught);
             by_token[chosen.clone()].fill(gradient.policy.chosen);
             by_token[rejected.clone()].fill(gradient.policy.rejected);
         }
@@ -92,10 +108,11 @@ impl<B: Kernels> Readout<B> {
 }
 
 /// The answers' log-probabilities with the adapter off.
-pub fn reference_log_probs<B: Kernels>(
+pub fn reference_log_probs<'a, B: Kernels>(
     decoder: &Decoder<B>,
-    packed: &Packed,
+    pairs: impl IntoIterator<Item = &'a Pair>,
 ) -> Result<Vec<LogProbs>, Error> {
+    let packed = &Packed::new(pairs, false);
     Ok(Readout::new(decoder, packed, decoder.states(&packed.forest, None), false)?.log_probs(packed))
 }
 
@@ -119,7 +136,12 @@ pub fn summed_gradient<B: Kernels>(
     let param = block_on(adapter.param.logits(param_states.clone()))?;
     let gradients: Vec<Outputs> = (readout.log_probs(packed).into_iter().enumerate())
         .map(|(pair, policy)| {
-            loss(pair, &Outputs { policy, rag_logits: rag[pair], param_logits: param[pair] })
+            let taught =
+                packed.taught[pair].iter().map(|&(at, chance)| chance * readout.by_token.values[at]).sum();
+            loss(
+                pair,
+                &Outputs { policy, rag_logits: rag[pair], param_logits: param[pair], taught, gate: 0.0 },
+            )
         })
         .collect();
 

@@ -2,14 +2,15 @@
 
 use kernels::Kernels;
 use model::{
-    Adapter, AdapterWeights, AssessmentInput, Assessor, Completion, Ending, Forest, Request, Sampling,
+    Adapter, AdapterWeights, AssessmentInput, Assessor, Completion, Ending, Forest, Read, Request, Sampling,
     read_values,
 };
 use pollster::block_on;
-use shared::Assessment;
+use shared::{Assessment, objective::LogProbs};
 
 use crate::{
-    Engine, Error, Training, TrainingSettings, TrainingState, replicas::Replicas, training::Trainer,
+    Engine, Error, Pair, Training, TrainingSettings, TrainingState, gradient::reference_log_probs,
+    replicas::Replicas, training::Trainer,
 };
 
 impl<B: Kernels> Engine for Replicas<B> {
@@ -30,6 +31,33 @@ impl<B: Kernels> Engine for Replicas<B> {
         let shares = self.share(queries, |decoder, queries| {
             let adapter = &Adapter::new(adapter, decoder.device());
             block_on(Assessor { decoder, adapter, prompter, card }.assess(queries, extras))
+        })?;
+        Ok(shares.concat())
+    }
+
+    fn read(
+        &self,
+        adapter: &AdapterWeights,
+        ending: &dyn Ending,
+        requests: &[Request],
+        alternatives: usize,
+    ) -> Result<Vec<Read>, Error> {
+        let shares = self.share(requests, |decoder, requests| {
+            block_on(model::read(
+                decoder,
+                &Adapter::new(adapter, decoder.device()),
+                ending,
+                requests,
+                alternatives,
+            ))
+        })?;
+        Ok(shares.concat())
+    }
+
+    fn references(&self, pairs: &[Pair]) -> Result<Vec<LogProbs>, Error> {
+        let shares = self.share(pairs, |decoder, pairs| match pairs {
+            [] => Ok(Vec::new()),
+            pairs => reference_log_probs(decoder, pairs),
         })?;
         Ok(shares.concat())
     }

@@ -19,10 +19,12 @@ pub use kernels::{
     check::Random,
 };
 pub use memory::{Needs, Plan};
-use model::{AdapterWeights, AssessmentInput, Completion, Config, Ending, Quantisation, Request, Sampling};
+use model::{
+    AdapterWeights, AssessmentInput, Completion, Config, Ending, Quantisation, Read, Request, Sampling,
+};
 use shared::{
     Assessment, Quadrant,
-    objective::{Junk, Terms},
+    objective::{Junk, LogProbs, Terms},
 };
 pub use source::{Source, open_shards};
 pub use training::{Step, StepReport, TrainingSettings, TrainingState};
@@ -39,7 +41,7 @@ pub enum Error {
 }
 
 /// A preference pair in tokens. Each answer ends with its stop token.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Pair {
     pub prompt: Vec<u32>,
     pub closed_book_prompt: Vec<u32>,
@@ -47,9 +49,34 @@ pub struct Pair {
     pub rejected: Vec<u32>,
     pub quadrant: Quadrant,
     pub junk: Option<Junk>,
+    /// The backbone's log-probabilities, if they are known already.
+    pub reference: Option<LogProbs>,
+    /// A teacher's α of Supported and of Unsupported.
+    pub teacher_opinion: Option<[f64; 2]>,
+    /// A teacher's likeliest tokens with their chances, for each token of `chosen` or for none.
+    pub teacher_tokens: Vec<Vec<(u32, f32)>>,
 }
 
 impl Pair {
+    pub fn new(
+        [prompt, closed_book_prompt]: [Vec<u32>; 2],
+        [chosen, rejected]: [Vec<u32>; 2],
+        quadrant: Quadrant,
+    ) -> Self {
+        let (junk, reference, teacher_opinion, teacher_tokens) = (None, None, None, Vec::new());
+        Self {
+            prompt,
+            closed_book_prompt,
+            chosen,
+            rejected,
+            quadrant,
+            junk,
+            reference,
+            teacher_opinion,
+            teacher_tokens,
+        }
+    }
+
     /// At most what it takes in a pass, since shared tokens count once there.
     pub fn tokens(&self) -> usize {
         self.prompt.len() + self.closed_book_prompt.len() + self.chosen.len() + self.rejected.len()
@@ -67,6 +94,18 @@ pub trait Engine {
     ) -> Result<Vec<Vec<Completion>>, Error>;
 
     fn assess(&self, adapter: &AdapterWeights, input: AssessmentInput<'_>) -> Result<Vec<Assessment>, Error>;
+
+    /// The heads' logits and the greedy answer, with each step's `alternatives` likeliest tokens.
+    fn read(
+        &self,
+        adapter: &AdapterWeights,
+        ending: &dyn Ending,
+        requests: &[Request],
+        alternatives: usize,
+    ) -> Result<Vec<Read>, Error>;
+
+    /// The backbone's log-probabilities of each pair's answers, from one packed pass.
+    fn references(&self, pairs: &[Pair]) -> Result<Vec<LogProbs>, Error>;
 
     /// The logits after each token of each sequence, `[tokens, vocabulary]`, from one packed pass.
     fn logits(&self, adapter: Option<&AdapterWeights>, sequences: &[Vec<u32>]) -> Result<Vec<f32>, Error>;

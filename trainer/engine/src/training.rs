@@ -9,7 +9,7 @@ use burn::{
 use kernels::Kernels;
 use model::{Adapter, AdapterShape, AdapterWeights, Decoder, DropoutPlan, read_values};
 use pollster::block_on;
-use shared::objective::{LogProbs, Objective, Target, Terms};
+use shared::objective::{LogProbs, Objective, Outputs, Target, Terms};
 
 use crate::{
     Error, Pair, Plan, Training,
@@ -48,7 +48,9 @@ impl Default for TrainingSettings {
 #[derive(Clone, Debug, PartialEq)]
 pub struct TrainingState {
     pub weights: AdapterWeights,
-    /// AdamW's first and second moments, one for each weight.
+    /// The g of a learned weight, where the objective has one.
+    pub gate: Option<f32>,
+    /// AdamW's first and second moments, one for each weight and then one for the gate.
     pub moments: [Vec<f32>; 2],
     pub steps: usize,
 }
@@ -56,7 +58,7 @@ pub struct TrainingState {
 impl TrainingState {
     pub fn start(weights: AdapterWeights) -> Self {
         let zeros = vec![0.0; weights.values().len()];
-        Self { weights, moments: [zeros.clone(), zeros], steps: 0 }
+        Self { weights, gate: None, moments: [zeros.clone(), zeros], steps: 0 }
     }
 }
 
@@ -83,12 +85,16 @@ pub struct Trainer<'a, B: Kernels> {
     replicas: &'a Replicas<B>,
     settings: TrainingSettings,
     shape: AdapterShape,
-    /// The f32 master weights, on the first device.
+    /// The f32 master weights and then any gate, on the first device.
     weights: Tensor<B, 1>,
     optimiser: AdamW,
     momentum: AdaptiveMomentumState<B, 1>,
     /// The backbone's log-probabilities never change, so each pair's are computed once.
-    references: HashMap<Pair, LogProbs>,
+    references: HashMap<[Vec<u32>; 3], LogProbs>,
+}
+
+fn reference_key(pair: &Pair) -> [Vec<u32>; 3] {
+    [&pair.prompt, &pair.chosen, &pair.rejected].map(Vec::clone)
 }
 
 /// What some pairs give, beside their gradient.
@@ -112,12 +118,17 @@ fn micro_batch<'a, 'p>(pairs: &mut &'a [&'p Pair], budget: usize) -> &'a [&'p Pa
 
 impl<'a, B: Kernels> Trainer<'a, B> {
     pub fn new(replicas: &'a Replicas<B>, state: &TrainingState, settings: TrainingSettings) -> Self {
-        let upload = |values: &[f32]| B::run(|| Tensor::from_floats(values, replicas.first().device()));
+        let length = state.weights.values().len() + usize::from(settings.objective.learned_weight);
+        let upload = |values: &[f32]| {
+            let mut values = values.to_vec();
+            values.resize(length, 0.0);
+            B::run(|| Tensor::from_floats(&values[..], replicas.first().device()))
+        };
         Self {
             replicas,
             settings,
             shape: state.weights.shape().clone(),
-            weights: upload(state.weights.values()),
+            weights: upload(&[state.weights.values(), state.gate.as_slice()].concat()),
             // PyTorch's ε. Burn's own is 1e-5.
             optimiser: AdamWConfig::new().with_epsilon(1e-8).with_weight_decay(settings.weight_decay).build(),
             momentum: AdaptiveMomentumState::new(
@@ -130,10 +141,19 @@ impl<'a, B: Kernels> Trainer<'a, B> {
     }
 
     fn references_of(&self, decoder: &Decoder<B>, pairs: &[&Pair]) -> Result<Vec<LogProbs>, model::Error> {
-        match pairs.iter().map(|&pair| self.references.get(pair).copied()).collect() {
+        let known = |pair: &Pair| match self.settings.objective.dpo_weight {
+            0.0 => Some(LogProbs::default()),
+            _ => pair.reference.or_else(|| self.references.get(&reference_key(pair)).copied()),
+        };
+        match pairs.iter().map(|pair| known(pair)).collect() {
             Some(known) => Ok(known),
-            None => reference_log_probs(decoder, &Packed::new(pairs.iter().copied(), false)),
+            None => reference_log_probs(decoder, pairs.iter().copied()),
         }
+    }
+
+    fn gate(&self, weights: &Tensor<B, 1>) -> Result<Option<f32>, model::Error> {
+        let read = || block_on(read_values(weights.clone().narrow(0, self.shape.parameters(), 1)));
+        Ok(self.settings.objective.learned_weight.then(read).transpose()?.map(|gate| gate[0]))
     }
 
     /// One replica's work: the gradient of the summed loss of its pairs.
@@ -150,10 +170,14 @@ impl<'a, B: Kernels> Trainer<'a, B> {
             (self.replicas.copy_for(decoder, &self.weights), DropoutPlan { rate: dropout, seed });
         let adapter = Adapter::from_flat(&self.shape, &weights);
         let (mut sum, mut tally) = (weights.zeros_like(), Tally::default());
+        let gate = self.gate(&weights)?;
         while !remaining.is_empty() {
             let pairs = micro_batch(&mut remaining, plan.micro_batch_tokens);
-            let (references, packed) =
-                (self.references_of(decoder, pairs)?, Packed::new(pairs.iter().copied(), true));
+            let (references, packed) = (
+                self.references_of(decoder, pairs)?,
+                Packed::new(pairs.iter().copied(), objective.param_head),
+            );
+            let mut by_gate = 0.0;
             let gradient =
                 summed_gradient(decoder, &adapter, &packed, dropout, plan.recompute, |index, outputs| {
                     let (pair, reference) = (pairs[index], references[index]);
@@ -162,12 +186,25 @@ impl<'a, B: Kernels> Trainer<'a, B> {
                         junk: pair.junk,
                         reference,
                         chosen_tokens: pair.chosen.len(),
+                        teacher: pair.teacher_opinion,
                     };
-                    let (terms, gradient) = objective.evaluate(outputs, &target, lambda);
+                    let (terms, gradient) = objective.evaluate(
+                        &Outputs { gate: gate.unwrap_or(0.0).into(), ..*outputs },
+                        &target,
+                        lambda,
+                    );
+                    by_gate += gradient.gate as f32;
                     tally.terms.push(terms);
                     gradient
                 })?;
-            sum = sum + gradient.into_flat();
+            sum = sum
+                + match gate {
+                    None => gradient.into_flat(),
+                    Some(_) => Tensor::cat(
+                        vec![gradient.into_flat(), Tensor::from_floats([by_gate], decoder.device())],
+                        0,
+                    ),
+                };
             tally.references.extend(references);
             tally.tokens += packed.tokens();
         }
@@ -185,7 +222,7 @@ impl<'a, B: Kernels> Trainer<'a, B> {
             all.tokens += tally.tokens;
         }
         self.references
-            .extend(step.pairs.iter().map(|&pair| pair.clone()).zip(all.references.iter().copied()));
+            .extend(step.pairs.iter().map(|pair| reference_key(pair)).zip(all.references.iter().copied()));
         let sum = self.replicas.add_up(sums)?;
         Ok((B::run(|| sum / step.pairs.len().max(1) as f32), all))
     }
@@ -206,7 +243,9 @@ impl<'a, B: Kernels> Trainer<'a, B> {
     }
 
     fn to_host(&self, flat: &Tensor<B, 1>) -> Result<AdapterWeights, Error> {
-        Ok(AdapterWeights::new(self.shape.clone(), read(flat)?).expect("the vector keeps its length"))
+        let mut values = read(flat)?;
+        values.truncate(self.shape.parameters());
+        Ok(AdapterWeights::new(self.shape.clone(), values).expect("the vector keeps its length"))
     }
 }
 
@@ -238,6 +277,7 @@ impl<B: Kernels> Training for Trainer<'_, B> {
     fn state(&self) -> Result<TrainingState, Error> {
         Ok(TrainingState {
             weights: self.to_host(&self.weights)?,
+            gate: B::run(|| self.gate(&self.weights)).map_err(divergence)?,
             moments: [read(&self.momentum.moment_1)?, read(&self.momentum.moment_2)?],
             steps: self.momentum.time,
         })

@@ -34,13 +34,10 @@ impl Workload {
 
     /// `tokens`, at least [`SHORTEST_PAIR`], is the length of all four parts of each.
     pub fn pairs(&mut self, count: usize, tokens: usize) -> Vec<Pair> {
-        let pair = |number: usize| Pair {
-            prompt: self.tokens(tokens - QUESTION_TOKENS - 2 * ANSWER_TOKENS),
-            closed_book_prompt: self.tokens(QUESTION_TOKENS),
-            chosen: self.tokens(ANSWER_TOKENS),
-            rejected: self.tokens(ANSWER_TOKENS),
-            quadrant: Quadrant::ALL[number % 4],
-            junk: None,
+        let pair = |number: usize| {
+            let prompts =
+                [tokens - QUESTION_TOKENS - 2 * ANSWER_TOKENS, QUESTION_TOKENS].map(|it| self.tokens(it));
+            Pair::new(prompts, [(); 2].map(|()| self.tokens(ANSWER_TOKENS)), Quadrant::ALL[number % 4])
         };
         (0..count).map(pair).collect()
     }

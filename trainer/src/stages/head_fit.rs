@@ -1,6 +1,9 @@
-//! Fits one evidential head to fixed states: L_EDL with a ridge penalty, on all examples at once.
+//! Fits one head to fixed states: its loss with a ridge penalty, on all examples at once.
 
-use shared::{PerQuadrant, Quadrant, objective::head_loss};
+use shared::{
+    PerQuadrant, Quadrant,
+    objective::{HeadLoss, Objective},
+};
 
 /// From the strongest, so that each fit starts near its optimum.
 const PENALTIES: [f32; 7] = [1.0, 0.3, 0.1, 0.03, 0.01, 0.003, 0.001];
@@ -15,8 +18,16 @@ pub struct Example {
     pub state: Vec<f32>,
     /// `None` is junk.
     pub label: Option<Quadrant>,
+    /// A teacher's α of Supported and of Unsupported.
+    pub teacher: Option<[f64; 2]>,
     /// Examples of one question stay on one side when a penalty is judged.
     pub group: u64,
+}
+
+#[derive(Clone, Copy)]
+pub struct Loss {
+    pub objective: Objective,
+    pub lambda: f64,
 }
 
 /// A row of weights for each quadrant, each followed by its bias.
@@ -29,14 +40,14 @@ impl Head {
         [(); 4].map(|()| dot(rows.next().expect("there is a row for each quadrant"), features).into())
     }
 
-    fn loss(&self, examples: &[&Example], lambda: f64) -> f64 {
-        examples.iter().map(|one| head_loss(self.logits(&one.state), one.label, lambda).0).sum()
+    fn loss(&self, example: &Example, Loss { objective, lambda }: Loss) -> HeadLoss {
+        objective.head_loss(self.logits(&example.state), example.label, example.teacher, lambda)
     }
 
-    fn gradient(&self, examples: &[&Example], lambda: f64, penalty: f32) -> Vec<f32> {
+    fn gradient(&self, examples: &[&Example], loss: Loss, penalty: f32) -> Vec<f32> {
         let mut gradient: Vec<f32> = self.0.iter().map(|weight| penalty * weight).collect();
-        for Example { state, label, .. } in examples {
-            let (_, by_logit) = head_loss(self.logits(state), *label, lambda);
+        for example @ Example { state, .. } in examples {
+            let by_logit = self.loss(example, loss).gradient;
             for (row, slope) in gradient.chunks_mut(state.len()).zip(by_logit) {
                 let slope = slope as f32 / examples.len() as f32;
                 row.iter_mut().zip(state).for_each(|(sum, feature)| *sum += slope * feature);
@@ -46,11 +57,11 @@ impl Head {
     }
 
     /// Adam, with a rate that falls to 0.
-    fn descend(&mut self, examples: &[&Example], lambda: f64, penalty: f32) {
+    fn descend(&mut self, examples: &[&Example], loss: Loss, penalty: f32) {
         let mut moments = vec![(0.0f32, 0.0f32); self.0.len()];
         for step in 1..=STEPS {
             let rate = LEARNING_RATE * (1.0 - (step - 1) as f32 / STEPS as f32);
-            let gradient = self.gradient(examples, lambda, penalty);
+            let gradient = self.gradient(examples, loss, penalty);
             for ((weight, (mean, square)), slope) in self.0.iter_mut().zip(&mut moments).zip(gradient) {
                 (*mean, *square) = (0.9 * *mean + 0.1 * slope, 0.99 * *square + 0.01 * slope * slope);
                 *weight -= rate * *mean / ((*square / (1.0 - 0.99f32.powi(step))).sqrt() + 1e-8);
@@ -84,18 +95,18 @@ fn standardise(examples: &mut [Example]) -> (Vec<f32>, Vec<f32>) {
 }
 
 /// The head's weight, `[4, hidden]`, followed by its bias. There must be an example.
-pub fn fit(mut examples: Vec<Example>, lambda: f64) -> Vec<f32> {
+pub fn fit(mut examples: Vec<Example>, loss: Loss) -> Vec<f32> {
     let (means, scales) = standardise(&mut examples);
     let (judging, fitting): (Vec<&Example>, Vec<&Example>) =
         examples.iter().partition(|one| one.group % FOLDS == 0);
     let mut head = Head(vec![0.0; 4 * (means.len() + 1)]);
     let path = PENALTIES.map(|penalty| {
-        head.descend(&fitting, lambda, penalty);
-        (head.loss(&judging, lambda), penalty, head.clone())
+        head.descend(&fitting, loss, penalty);
+        (judging.iter().map(|one| head.loss(one, loss).total).sum::<f64>(), penalty, head.clone())
     });
     let (_, penalty, mut head) =
         path.into_iter().min_by(|a, b| a.0.total_cmp(&b.0)).expect("there are penalties");
-    head.descend(&examples.iter().collect::<Vec<_>>(), lambda, penalty);
+    head.descend(&examples.iter().collect::<Vec<_>>(), loss, penalty);
 
     let (mut weight, mut bias) = (Vec::new(), Vec::new());
     for row in head.0.chunks(means.len() + 1) {
@@ -121,9 +132,10 @@ mod tests {
             let kind = group as usize % labels.len();
             let mut state: Vec<f32> = (0..32).map(|_| 20.0 + rng.random_range(-0.1..0.1)).collect();
             state[..24].iter_mut().skip(kind).step_by(3).for_each(|value| *value += 0.3);
-            Example { state, label: labels[kind], group }
+            Example { state, label: labels[kind], teacher: None, group }
         };
-        let head = fit((0..300).map(&mut example).collect(), 0.1);
+        let head =
+            fit((0..300).map(&mut example).collect(), Loss { objective: Objective::default(), lambda: 0.1 });
         for Example { state, label, .. } in (0..30).map(example) {
             let logits = [0, 1, 2, 3].map(|k| f64::from(dot(&head[32 * k..][..32], &state) + head[128 + k]));
             let opinion = Opinion::from_logits(logits);

@@ -28,13 +28,15 @@ pub fn run(
     });
     let states = folder.memo("states")?.fill("Reading for the heads", &prompts, batch, key, || Ok(read))?;
 
+    let loss = head_fit::Loss { objective: recipe.loss.objective(), lambda: recipe.loss.final_lambda };
     let head = |head: usize| {
         let example = |(pair, states): (&&Pair, &[Vec<f32>])| head_fit::Example {
             state: states[head].clone(),
             label: head_labels(pair.quadrant, pair.junk)[head],
+            teacher: [pair.teacher_opinion, None][head],
             group: files::seed_from(&pair.closed_book_prompt),
         };
-        head_fit::fit(taken.iter().zip(states.chunks(2)).map(example).collect(), recipe.loss.final_lambda)
+        head_fit::fit(taken.iter().zip(states.chunks(2)).map(example).collect(), loss)
     };
     Ok(weights.with_heads(&[head(0), head(1)].concat()).expect("a head is as wide as the states"))
 }

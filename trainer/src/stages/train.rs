@@ -88,8 +88,8 @@ pub fn tokenise(
             prompter.fit_beside(&record.top(recipe.data.passages), chosen.len().max(rejected.len()))?;
         let (prompt, closed_book_prompt) =
             (prompter.prompt(&[], &shown)?, prompter.prompt(&[], &shown.closed_book())?);
-        let (quadrant, junk) = (preference.quadrant, record.junk);
-        Ok((Pair { prompt, closed_book_prompt, chosen, rejected, quadrant, junk }, shown))
+        let pair = Pair::new([prompt, closed_book_prompt], [chosen, rejected], preference.quadrant);
+        Ok((Pair { junk: record.junk, ..pair }, shown))
     };
     let placed = |(record, preference): (&Record, _)| {
         pair(record, preference).map_err(|error| Error::from(error).at(&record.line.place))

@@ -76,11 +76,11 @@ fn terms([in_favour, against, gamma]: [f64; 3], margin: f64) -> Terms {
         policy: LogProbs { chosen: margin, rejected: 0.0 },
         rag_logits: [NONE, NONE, score(in_favour), score(against)],
         param_logits: [NONE, NONE, 16.0, NONE],
+        ..Outputs::default()
     };
-    let reference = LogProbs { chosen: 0.0, rejected: 0.0 };
-    objective
-        .evaluate(&outputs, &Target { quadrant: Quadrant::UN, junk: None, reference, chosen_tokens: 1 }, 0.0)
-        .0
+    let reference = LogProbs::default();
+    let target = Target { quadrant: Quadrant::UN, junk: None, reference, chosen_tokens: 1, teacher: None };
+    objective.evaluate(&outputs, &target, 0.0).0
 }
 
 pub fn weight() -> Chapter {

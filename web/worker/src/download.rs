@@ -63,7 +63,7 @@ impl Download {
         let source = Source(own);
         let json = source.fetch(Manifest::FILE, RequestCache::NoCache, 0, |_| {}).await.unwrap_or_default();
         let manifest = Manifest::parse(&json).map_err(|error| match error {
-            model::Error::NewerFormat(_) => error.to_string(),
+            model::Error::NewerFormat { .. } => error.to_string(),
             _ => source.unavailable(Manifest::FILE),
         })?;
         if manifest.bytes() > Self::MAX_BYTES {

@@ -16,7 +16,7 @@ pub struct Loaded<B: Kernels> {
     adapter: Adapter<B>,
     prompter: Prompter,
     card: AdapterCard,
-    last_question: LastQuestion,
+    last_question: LastQuestion<B>,
 }
 
 impl<B: Kernels> Loaded<B> {

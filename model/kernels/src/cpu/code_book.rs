@@ -17,7 +17,55 @@ pub fn look_up<S: Simd>(_: S, codes: [u8; LANES], upper: bool) -> Lane {
         8 => return unsafe { x86::by_shuffling(codes, upper) },
         _ => {}
     }
+    #[cfg(all(target_arch = "wasm32", target_feature = "simd128"))]
+    if S::F32_LANES == 4 {
+        return wasm::by_swizzling(codes, upper);
+    }
     codes.map(|code| CODE_BOOK[usize::from(if upper { code >> 4 } else { code & 15 })])
+}
+
+/// Each of the four bytes of the entries, repeated to fill a register.
+#[cfg(any(target_arch = "x86_64", all(target_arch = "wasm32", target_feature = "simd128")))]
+const fn planes<const BYTES: usize>() -> [[u8; BYTES]; 4] {
+    let (mut planes, mut at) = ([[0; BYTES]; 4], 0);
+    while at < 4 * BYTES {
+        planes[at / BYTES][at % BYTES] = CODE_BOOK[at % 16].to_le_bytes()[at / BYTES];
+        at += 1;
+    }
+    planes
+}
+
+#[cfg(all(target_arch = "wasm32", target_feature = "simd128"))]
+mod wasm {
+    use std::arch::wasm32::*;
+
+    use bytemuck::cast;
+
+    use super::{LANES, Lane, planes};
+
+    /// Wasm can only look up bytes, so each byte of an entry is looked up apart.
+    #[inline(always)]
+    pub fn by_swizzling(codes: [u8; LANES], upper: bool) -> Lane {
+        let mut values = [[u8x16_splat(0); 4]; 2];
+        for (values, codes) in values.iter_mut().zip(cast::<_, [v128; 2]>(codes)) {
+            let codes = v128_and(if upper { u16x8_shr(codes, 4) } else { codes }, u8x16_splat(15));
+            let mut bytes: [v128; 4] = cast(const { planes::<16>() });
+            for plane in &mut bytes {
+                *plane = u8x16_swizzle(*plane, codes);
+            }
+            let first = u8x16_shuffle::<0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23>;
+            let second = u8x16_shuffle::<8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15, 31>;
+            let halves = [
+                [first(bytes[0], bytes[1]), first(bytes[2], bytes[3])],
+                [second(bytes[0], bytes[1]), second(bytes[2], bytes[3])],
+            ];
+            for (values, [low, high]) in values.chunks_mut(2).zip(halves) {
+                values[0] = u16x8_shuffle::<0, 8, 1, 9, 2, 10, 3, 11>(low, high);
+                values[1] = u16x8_shuffle::<4, 12, 5, 13, 6, 14, 7, 15>(low, high);
+            }
+        }
+        cast(values)
+    }
 }
 
 #[cfg(target_arch = "x86_64")]
@@ -26,17 +74,7 @@ mod x86 {
 
     use bytemuck::cast;
 
-    use super::{CODE_BOOK, LANES, Lane};
-
-    /// Each of the four bytes of the entries, twice over.
-    const PLANES: [[u8; 32]; 4] = {
-        let (mut planes, mut at) = ([[0; 32]; 4], 0);
-        while at < 4 * 32 {
-            planes[at / 32][at % 32] = CODE_BOOK[at % 16].to_le_bytes()[at / 32];
-            at += 1;
-        }
-        planes
-    };
+    use super::{CODE_BOOK, LANES, Lane, planes};
 
     #[inline(always)]
     pub unsafe fn by_permuting(codes: [u8; LANES], upper: bool) -> Lane {
@@ -63,7 +101,7 @@ mod x86 {
             let codes = _mm256_permutevar8x32_epi32(cast(codes), cast([0, 2, 4, 6, 1, 3, 5, 7]));
             let codes =
                 _mm256_and_si256(if upper { _mm256_srli_epi16::<4>(codes) } else { codes }, cast([15u8; 32]));
-            let mut bytes: [__m256i; 4] = cast(PLANES);
+            let mut bytes: [__m256i; 4] = cast(const { planes::<32>() });
             for plane in &mut bytes {
                 *plane = _mm256_shuffle_epi8(*plane, codes);
             }
