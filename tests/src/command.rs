@@ -50,6 +50,15 @@ impl Scratch {
         fs::write(self.path(name), lines.iter().map(|line| format!("{line}\n")).collect::<String>()).unwrap();
     }
 
+    pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
+        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        fs::write(self.path(name), contents).unwrap();
+    }
+
+    pub fn json(&self, name: &str) -> Value {
+        serde_json::from_str(&self.read(name)).unwrap()
+    }
+
     pub fn read(&self, name: &str) -> String {
         fs::read_to_string(self.path(name)).unwrap()
     }
@@ -79,6 +88,22 @@ impl Scratch {
     #[track_caller]
     pub fn era(&self, arguments: &str) -> String {
         stdout(self.command(arguments).output().unwrap())
+    }
+
+    /// The standard error of a command that must succeed.
+    #[track_caller]
+    pub fn notes(&self, arguments: &str) -> String {
+        let output = self.command(arguments).output().unwrap();
+        let notes = String::from_utf8_lossy(&output.stderr).into_owned();
+        stdout(output);
+        notes
+    }
+
+    /// The command after a shell's `setup`, such as a limit.
+    pub fn after(&self, setup: &str, arguments: &str) -> Output {
+        let (era, mut shell) = (self.command(arguments), Command::new("sh"));
+        shell.args(["-c", &format!("{setup} \"$@\""), "sh"]).arg(era.get_program()).args(era.get_args());
+        shell.current_dir(self.0.path()).env("ERA_CACHE", self.path("cache")).output().unwrap()
     }
 
     #[track_caller]

@@ -2,7 +2,8 @@
 
 use std::{sync::Arc, thread};
 
-use tiny_http::{Request, ResponseBox};
+use serde_json::{Value, json};
+use tiny_http::{Header, Request, Response, ResponseBox};
 
 pub struct Server {
     inner: Arc<tiny_http::Server>,
@@ -10,12 +11,12 @@ pub struct Server {
 }
 
 impl Server {
-    pub fn start(respond: impl Fn(&Request) -> ResponseBox + Send + 'static) -> Self {
+    pub fn start(respond: impl Fn(&mut Request) -> ResponseBox + Send + 'static) -> Self {
         let inner = Arc::new(tiny_http::Server::http("127.0.0.1:0").unwrap());
         let (url, listener) = (format!("http://{}", inner.server_addr()), Arc::clone(&inner));
         thread::spawn(move || {
-            for request in listener.incoming_requests() {
-                let response = respond(&request);
+            for mut request in listener.incoming_requests() {
+                let response = respond(&mut request);
                 // A client may hang up at any time.
                 request.respond(response).ok();
             }
@@ -28,4 +29,25 @@ impl Drop for Server {
     fn drop(&mut self) {
         self.inner.unblock();
     }
+}
+
+pub fn header<'a>(request: &'a Request, name: &'static str) -> Option<&'a str> {
+    request.headers().iter().find(|header| header.field.equiv(name)).map(|header| header.value.as_str())
+}
+
+pub fn with_header(response: ResponseBox, name: &str, value: &str) -> ResponseBox {
+    response.with_header(Header::from_bytes(name, value).unwrap())
+}
+
+/// An OpenAI-compatible endpoint. `respond` gets the last message and the key, and gives a text or a failure.
+pub fn chat(respond: impl Fn(&str, Option<&str>) -> Result<String, ResponseBox> + Send + 'static) -> Server {
+    Server::start(move |request| {
+        assert_eq!(request.url(), "/v1/chat/completions");
+        let body: Value = serde_json::from_reader(request.as_reader()).unwrap();
+        let last = body["messages"].as_array().unwrap().last().unwrap()["content"].as_str().unwrap();
+        let reply = |text| {
+            Response::from_string(json!({"choices": [{"message": {"content": text}}]}).to_string()).boxed()
+        };
+        respond(last, header(request, "Authorization")).map_or_else(|failure| failure, reply)
+    })
 }

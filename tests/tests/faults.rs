@@ -4,13 +4,9 @@ use std::fs;
 
 use serde_json::json;
 use tests::{
-    command::{Scratch, assert_failure, copy_files, question, stdout},
+    command::{Scratch, copy_files, question},
     fixture,
-    server::Server,
 };
-use tiny_http::Response;
-
-const COMMIT: &str = "0123456789abcdef0123456789abcdef01234567";
 
 #[test]
 fn bad_input_is_named_and_a_finished_run_survives_it() {
@@ -26,7 +22,7 @@ fn bad_input_is_named_and_a_finished_run_survives_it() {
         (&br#"{"question": "cut"#[..], ["line 3", "not valid JSON"]),
         (br#"{"answers": ["a"], "ctxs": []}"#, ["line 3", "\"question\" is missing"]),
         (br#"{"question": "q", "answers": [], "ctxs": []}"#, ["line 3", "at least one"]),
-        (br#"{"question": "q", "answers": ["a"], "contexts": ["a"]}"#, ["\"ctxs\" is missing", "contexts"]),
+        (br#"{"question": "q", "answers": ["a"], "ctxs": [{"url": "a"}]}"#, ["line 3", "\"ctxs\" is"]),
         (b"{\"question\": \"caf\xe9\"}", ["line 3", "Save the file as UTF-8"]),
     ] {
         fs::write(scratch.path("bad.jsonl"), [format!("{good}\n\n").as_bytes(), line].concat()).unwrap();
@@ -66,77 +62,4 @@ fn bad_input_is_named_and_a_finished_run_survives_it() {
     scratch.assert_refused("train --pairs essay.jsonl --out run", &["essay.jsonl, line 1", "Shorten"]);
     scratch.assert_refused("pairs --out empty", &["era label"]);
     assert!(scratch.contents("run") == finished && !scratch.path("empty").exists());
-}
-
-#[test]
-fn a_file_as_windows_saves_it_reads_as_a_clean_one() {
-    let scratch = Scratch::default();
-    let clean = scratch.era("label tiny.toml --data questions.jsonl");
-    let text = format!("\u{feff}{}", scratch.read("questions.jsonl").replace('\n', "\r\n\r\n"));
-    for bytes in [text.as_bytes().to_vec(), text.encode_utf16().flat_map(u16::to_le_bytes).collect()] {
-        fs::write(scratch.path("saved.jsonl"), bytes).unwrap();
-        assert_eq!(scratch.era("label tiny.toml --data saved.jsonl"), clean);
-    }
-}
-
-/// Has the tiny Llama as `open/model`, which is sharded, and as `gated/model` for the right token.
-fn hub() -> Server {
-    Server::start(|request| {
-        let header = |name: &'static str| {
-            request
-                .headers()
-                .iter()
-                .find(|header| header.field.equiv(name))
-                .map(|header| header.value.as_str())
-        };
-        let parts: Vec<&str> = request.url().split('/').skip(1).collect();
-        match parts[..] {
-            ["api", "models", "open" | "gated", "model", "revision", "main"] => {
-                Response::from_string(json!({"sha": COMMIT}).to_string()).boxed()
-            }
-            ["api", "models", "broken", ..] => Response::empty(500).boxed(),
-            ["gated", ..] if header("Authorization") != Some("Bearer secret") => Response::empty(401).boxed(),
-            [_, "model", "resolve", COMMIT, name] if fixture("llama").join(name).is_file() => {
-                let start =
-                    header("Range").map(|range| range["bytes=".len()..range.len() - 1].parse().unwrap());
-                let bytes = fs::read(fixture("llama").join(name)).unwrap().split_off(start.unwrap_or(0));
-                Response::from_data(bytes).with_status_code(if start.is_some() { 206 } else { 200 }).boxed()
-            }
-            _ => Response::empty(404).boxed(),
-        }
-    })
-}
-
-#[test]
-fn the_hub_serves_resumes_caches_and_explains_itself() {
-    let (scratch, hub) = (Scratch::default(), hub());
-    let label = |endpoint: &str, model: &str, token: &str| {
-        let mut command = scratch.command(&format!("label tiny.toml --data questions.jsonl --model {model}"));
-        command
-            .env("HF_HOME", scratch.path("hf"))
-            .env_remove("HF_HUB_CACHE")
-            .env("HF_ENDPOINT", endpoint)
-            .env("HF_TOKEN", token);
-        command.output().unwrap()
-    };
-    assert_failure(
-        &label(&hub.url, "absent/model", ""),
-        2,
-        &["no model absent/model", "Check the model's name"],
-    );
-    assert_failure(&label(&hub.url, "gated/model", ""), 2, &["gated", "HF_TOKEN"]);
-    assert_failure(&label(&hub.url, "broken/model", ""), 1, &["500", "run again"]);
-
-    let from_folder = scratch.era("label tiny.toml --data questions.jsonl");
-    assert_eq!(stdout(label(&hub.url, "gated/model", "secret")), from_folder);
-    let snapshots = scratch.path("hf/hub/models--open--model/snapshots");
-    fs::create_dir_all(&snapshots).unwrap();
-    fs::write(
-        snapshots.join(format!("{COMMIT}-tokenizer.json.partial")),
-        &fs::read(fixture("llama/tokenizer.json")).unwrap()[..900],
-    )
-    .unwrap();
-    assert_eq!(stdout(label(&hub.url, "open/model", "")), from_folder);
-    let down = Server::start(|_| Response::empty(503).boxed());
-    assert_eq!(stdout(label(&down.url, "open/model", "")), from_folder);
 }

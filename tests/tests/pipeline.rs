@@ -1,6 +1,6 @@
 //! The real binary on a tiny model: every stage, and resuming.
 
-use std::{fs, process::Stdio, thread, time::Duration};
+use std::process::Stdio;
 
 use serde_json::{Value, json};
 use tests::{
@@ -78,46 +78,6 @@ fn the_stages_one_by_one_equal_a_run() {
         scratch.era(&format!("{stage} --out staged"));
     }
     assert!(scratch.contents("whole") == scratch.contents("staged"));
-}
-
-#[test]
-fn a_run_killed_in_every_stage_ends_as_an_unbroken_one() {
-    let scratch = Scratch::default();
-    scratch.write_lines("questions.jsonl", &(0..800).map(question).collect::<Vec<_>>());
-    let run = "run tiny.toml --set pairs.count=200 --set train.epochs=3 --set train.refit_pairs=40 --out";
-    scratch.era(&format!("{run} unbroken"));
-
-    // Labelling, the first epoch, the second, and evaluation.
-    for (file, lines) in [
-        ("work/samples.jsonl", 64),
-        ("train-log.jsonl", 20),
-        ("train-log.jsonl", 70),
-        ("adapter/era.json", 1),
-    ] {
-        let mut child = scratch
-            .command(&format!("{run} killed"))
-            .stdout(Stdio::null())
-            .stderr(Stdio::null())
-            .spawn()
-            .unwrap();
-        while fs::read_to_string(scratch.path("killed").join(file)).map_or(0, |text| text.lines().count())
-            < lines
-        {
-            assert!(child.try_wait().unwrap().is_none(), "the run ended before {file} had {lines} lines");
-            thread::sleep(Duration::from_millis(1));
-        }
-        child.kill().unwrap();
-        assert!(!child.wait().unwrap().success());
-        if file == "train-log.jsonl" {
-            let kept = tests::command::files_under(&scratch.path("killed/work"));
-            assert!(
-                kept.iter().any(|path| path.extension().is_some_and(|end| end == "safetensors")),
-                "no checkpoint"
-            );
-        }
-    }
-    scratch.era(&format!("{run} killed"));
-    assert!(scratch.contents("unbroken") == scratch.contents("killed"));
 }
 
 #[test]

@@ -4,6 +4,7 @@ use std::{fs, path::Path};
 
 use model::{
     AdapterCard, AdapterWeights,
+    bundle::Entry,
     peft::{CONFIG_FILE, Files, HEADS_FILE, LORA_FILE},
 };
 
@@ -19,6 +20,11 @@ use crate::{
 pub struct StoredAdapter {
     pub card: AdapterCard,
     pub files: Files,
+}
+
+/// Not the configuration, which people edit to name their own copy of the base.
+fn entries(files: &Files) -> [Entry; 2] {
+    [Entry::of(LORA_FILE, &files.lora), Entry::of(HEADS_FILE, &files.heads)]
 }
 
 impl StoredAdapter {
@@ -44,11 +50,24 @@ impl StoredAdapter {
             );
         };
         let read = |name: &str| files::read(&folder.join(name));
-        Ok(Self {
-            card: AdapterCard::parse(&read(AdapterCard::FILE)?)
-                .map_err(|error| Error::from(error).at(folder.display()))?,
-            files: Files { config: read(CONFIG_FILE)?, lora: read(LORA_FILE)?, heads: read(HEADS_FILE)? },
-        })
+        let card = AdapterCard::parse(&read(AdapterCard::FILE)?)
+            .map_err(|error| Error::from(error).at(folder.display()))?;
+        let files = Files { config: read(CONFIG_FILE)?, lora: read(LORA_FILE)?, heads: read(HEADS_FILE)? };
+        if let Some((_, stated)) =
+            entries(&files).iter().zip(&card.files).find(|(found, stated)| found != stated)
+        {
+            let (file, cause) = (
+                folder.join(&stated.name).display().to_string(),
+                "its hash is not the one in era.json".into(),
+            );
+            return Err(model::Error::Damaged { file, cause }.into());
+        }
+        Ok(Self { card, files })
+    }
+
+    pub fn new(mut card: AdapterCard, files: Files) -> Self {
+        card.files = entries(&files).into();
+        Self { card, files }
     }
 
     /// The shipped one, unless `path` names another.

@@ -2,12 +2,12 @@
 
 use std::cell::OnceCell;
 
-use engine::Engine;
+use engine::{Engine, Pair};
 use model::{
     AdapterCard, AdapterWeights, AssessmentInput, Completion, Extras, Prompter, Quantisation, Request,
     Sampling, Shown, Template,
 };
-use shared::{Assessment, Query};
+use shared::{Assessment, Quadrant, Query, objective::LogProbs};
 
 use crate::{
     base::Base,
@@ -22,6 +22,9 @@ use crate::{
 /// Questions on each device between two saves. Larger batches decode more efficiently, and lose more to a kill.
 const BATCH: usize = 64;
 
+/// The same, for work that takes all its questions in one pass.
+const PASS: usize = 8;
+
 pub type SampleMemo = Memo<Vec<Completion>>;
 
 pub struct Backbone {
@@ -29,7 +32,7 @@ pub struct Backbone {
     pub prompter: Prompter,
     pub quantisation: Quantisation,
     /// `None` when shards should have left every result.
-    machine: Option<Machine>,
+    pub machine: Option<Machine>,
     engine: OnceCell<Box<dyn Engine>>,
 }
 
@@ -83,13 +86,17 @@ impl Backbone {
     }
 
     /// Each record with its first `passages` passages, as the model will see it.
-    pub fn show(&self, records: &[Record], passages: usize) -> Result<Vec<Shown>> {
+    pub fn show<'a>(
+        &self,
+        records: impl IntoIterator<Item = &'a Record>,
+        passages: usize,
+    ) -> Result<Vec<Shown>> {
         let fit = |record: &Record| {
             self.prompter
                 .fit(&record.top(passages))
                 .map_err(|error| Error::from(error).at(&record.line.place))
         };
-        records.iter().map(fit).collect()
+        records.into_iter().map(fit).collect()
     }
 
     /// The untrained model's samples for each request.
@@ -120,6 +127,32 @@ impl Backbone {
         let requests: Vec<Request> =
             prompts.into_iter().map(|prompt| Request { prompt, samples: 1, seed: 0 }).collect();
         Ok(self.sample(task, memo, &requests, Sampling::GREEDY)?.into_iter().flatten().collect())
+    }
+
+    /// The untrained model's log-probabilities of each pair's answers.
+    pub fn references(&self, task: &str, memo: &mut Memo<LogProbs>, pairs: &[Pair]) -> Result<Vec<LogProbs>> {
+        let setting = self.fingerprint();
+        let key = |pair: &Pair| files::fingerprint(&(&setting, &pair.prompt, &pair.chosen, &pair.rejected));
+        memo.fill(task, pairs, self.batch() / BATCH * PASS, key, || {
+            let engine = self.engine()?;
+            Ok(move |batch: &[Pair]| Ok(engine.references(batch)?))
+        })
+    }
+
+    /// After each prompt, the softmax over two words, for the first of them.
+    pub fn chance_of(
+        &self,
+        words: [&str; 2],
+        task: &str,
+        memo: &mut Memo<LogProbs>,
+        prompts: &[Vec<u32>],
+    ) -> Result<Vec<f64>> {
+        let mut answers = [self.prompter.answer(words[0])?, self.prompter.answer(words[1])?];
+        // Without the stop token, since an untrained model may go on.
+        answers.iter_mut().for_each(|tokens| tokens.truncate(tokens.len() - 1));
+        let pair = |prompt: &Vec<u32>| Pair::new([prompt.clone(), Vec::new()], answers.clone(), Quadrant::UN);
+        let both = self.references(task, memo, &prompts.iter().map(pair).collect::<Vec<_>>())?;
+        Ok(both.iter().map(|both| 1.0 / (1.0 + (both.rejected - both.chosen).exp())).collect())
     }
 
     pub fn assess(

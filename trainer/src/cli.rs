@@ -1,6 +1,6 @@
 //! The command line.
 
-use std::path::PathBuf;
+use std::{ops::RangeInclusive, path::PathBuf};
 
 use clap::{ArgGroup, Args, Parser, Subcommand};
 use engine::DeviceChoice;
@@ -8,6 +8,7 @@ use engine::DeviceChoice;
 use crate::{
     diagnostics::bench::Part,
     error::{Error, Result, refuse},
+    matching::AnswerMatcher,
     shard::Shard,
 };
 
@@ -56,6 +57,9 @@ pub enum Command {
     /// Label, make pairs, train and evaluate. Run it again to resume
     Run(RunOptions),
 
+    /// Show how a file of questions or a corpus is understood, with no model
+    Inspect(InspectOptions),
+
     /// Build training data that leaves a model no shortcut: near misses, lies, invented facts and junk
     #[command(mut_arg("train", |arg| arg.hide(true)), mut_arg("test", |arg| arg.hide(true)))]
     #[command(mut_arg("out", |arg| arg.help("The file to write [default: standard output]")))]
@@ -99,6 +103,20 @@ pub enum Command {
         pairs: Option<String>,
     },
 
+    /// Train a small model on what a larger ERA model has learnt. Run it again to resume
+    #[command(alias = "distil", mut_arg("model", |arg| arg.hide(true)))]
+    #[command(mut_arg("train", |arg| arg.help("Questions, with or without answers [default: the teacher's]")))]
+    Distill {
+        #[command(flatten)]
+        options: RunOptions,
+        /// A run folder, or the teacher.jsonl that an earlier distillation stored
+        #[arg(long, value_name = "RUN")]
+        teacher: PathBuf,
+        /// A hub id or a folder [default: the recipe's model]
+        #[arg(long, value_name = "MODEL", conflicts_with = "model")]
+        student: Option<String>,
+    },
+
     /// Compare an adapter with its untrained backbone
     Eval {
         #[command(flatten)]
@@ -107,6 +125,18 @@ pub enum Command {
         eval: EvalOptions,
     },
 
+    /// Compare ERA with the paper's baselines and ablations. Run it again to resume
+    #[command(mut_arg("out", |arg| arg.help("The study's folder [default: runs/RECIPE-study]")))]
+    Study {
+        #[command(flatten)]
+        options: RunOptions,
+        #[command(flatten)]
+        study: StudyOptions,
+    },
+
+    /// Build the paper's Wiki Event set from Wikipedia's year pages and the articles that they cite
+    Events(EventsOptions),
+
     /// Write the bundle that the page loads
     Export(ExportOptions),
 
@@ -114,6 +144,12 @@ pub enum Command {
     Score {
         /// Lines of {"quadrant", "answers", "answer"}, where a null answer is an abstention
         predictions: String,
+        /// When an answer is right [default: as `era eval` marked it, or else exact]
+        #[arg(long, ignore_case = true)]
+        matcher: Option<AnswerMatcher>,
+        /// Change a setting of the matcher, as in --set judge.model=NAME
+        #[arg(long, value_name = "KEY=VALUE")]
+        set: Vec<String>,
         /// Print JSON
         #[arg(long)]
         json: bool,
@@ -144,9 +180,43 @@ pub enum Command {
         #[command(flatten)]
         bench: BenchOptions,
     },
+
+    /// Print the script that completes these commands in a shell
+    Completions { shell: clap_complete::Shell },
 }
 
-#[derive(Args, Default)]
+#[derive(Args, Clone, Default)]
+pub struct ReadingOptions {
+    /// Name a field that is not recognised: question=, answers=, passages= or id=, and then its name. Also
+    /// sheet=NAME, and separator=; for several answers in a cell
+    #[arg(long, value_name = "WHAT=NAME")]
+    pub map: Vec<String>,
+    /// Go on past bad records, and write them to skipped-FILE.jsonl
+    #[arg(long)]
+    pub skip_bad: bool,
+    /// Retrieve passages, for questions that have none, from a folder of documents or a file of passages
+    #[arg(long, value_name = "PATH")]
+    pub corpus: Option<String>,
+}
+
+#[derive(Args)]
+pub struct InspectOptions {
+    /// Questions, or - for standard input, or a corpus
+    pub file: String,
+    /// Also this file, and the questions that the two share
+    #[arg(long, value_name = "FILE")]
+    pub test: Option<String>,
+    #[command(flatten)]
+    pub reading: ReadingOptions,
+    /// The matcher that training will use [default: exact]
+    #[arg(long, ignore_case = true)]
+    pub matcher: Option<AnswerMatcher>,
+    /// Print the records as they were read, one a line
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Args, Clone, Default)]
 pub struct RunOptions {
     /// A TOML file, or smollm2-135m (the default), qwen3-8b, llama-3.1-8b or chatqa-8b. A single
     /// stage defaults to the recipe that its run folder was made with
@@ -154,7 +224,7 @@ pub struct RunOptions {
     /// A hub id or a folder
     #[arg(long)]
     pub model: Option<String>,
-    /// Training questions, in a file or at a URL. One JSON object a line: {"question", "answers", "ctxs"}
+    /// Training questions: JSON, JSON lines, CSV, TSV, Parquet or XLSX, a URL, or - for standard input
     #[arg(long, value_name = "FILE")]
     pub train: Option<String>,
     /// Test questions [default: a fifth of --train]
@@ -163,9 +233,20 @@ pub struct RunOptions {
     /// The run folder [default: runs/RECIPE]
     #[arg(long, value_name = "PATH")]
     pub out: Option<PathBuf>,
+    #[command(flatten)]
+    pub reading: ReadingOptions,
+    /// Ask each gold question a second time, with the best passages that lack its answer
+    #[arg(long)]
+    pub near_misses: bool,
+    /// When an answer is right [default: exact]
+    #[arg(long, ignore_case = true)]
+    pub matcher: Option<AnswerMatcher>,
     /// Change one of the recipe's settings, as in --set train.epochs=2
     #[arg(long, value_name = "KEY=VALUE")]
     pub set: Vec<String>,
+    /// Settings that lie over the recipe, and under the options.
+    #[arg(skip)]
+    pub inherited: Vec<(String, toml::Value)>,
 }
 
 #[derive(Args)]
@@ -202,6 +283,55 @@ pub struct EvalOptions {
 }
 
 #[derive(Args)]
+pub struct StudyOptions {
+    /// Only these rows, as in era,dta,backbone
+    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    pub rows: Vec<String>,
+    /// Repeat training with this many seeds
+    #[arg(long, value_name = "N")]
+    pub seeds: Option<u32>,
+    /// Train ERA at each value of a recipe key, as in pairs.idk_ratio=0.3,0.5,0.7
+    #[arg(long, value_name = "KEY=LIST")]
+    pub sweep: Vec<String>,
+    /// Put another system's predictions in the tables: lines of {"id", "answer"}
+    #[arg(long, value_name = "NAME=FILE")]
+    pub add: Vec<String>,
+    /// Say how long it would take, and stop
+    #[arg(long)]
+    pub estimate: bool,
+}
+
+#[derive(Args)]
+pub struct EventsOptions {
+    /// The generator: a hub id or a folder, or a model's name at --url
+    #[arg(long, value_name = "MODEL")]
+    pub writer: String,
+    /// An OpenAI-compatible endpoint, whose key is in ERA_WRITER_KEY
+    #[arg(long)]
+    pub url: Option<String>,
+    /// One year, or the first and the last
+    #[arg(long, default_value = "2010-2025", value_parser = years)]
+    pub years: RangeInclusive<u16>,
+    /// The most events to take from a year
+    #[arg(long, value_name = "N", default_value_t = 100, value_parser = count())]
+    pub per_year: usize,
+    /// Your e-mail address, which Wikimedia asks of robots. It is sent with each request; without it nothing is fetched
+    #[arg(long, value_name = "ADDRESS")]
+    pub contact: Option<String>,
+    /// Pages saved from a browser: 2024.html and so on, and articles
+    #[arg(long, value_name = "DIR")]
+    pub saved: Option<PathBuf>,
+    /// The wiki's API
+    #[arg(long, value_name = "URL", default_value = "https://en.wikipedia.org/w/api.php")]
+    pub api: String,
+    #[arg(long, value_name = "DIR", default_value = "runs/events")]
+    pub out: PathBuf,
+    /// Change seed, corpus.passage_words or writer.parallel
+    #[arg(long, value_name = "KEY=VALUE")]
+    pub set: Vec<String>,
+}
+
+#[derive(Args)]
 pub struct ExportOptions {
     /// An adapter's folder or a run folder [default: the shipped adapter]
     #[arg(long, value_name = "DIR")]
@@ -227,11 +357,13 @@ pub struct AskOptions {
     #[arg(long)]
     pub question: Option<String>,
     /// A passage. Repeat it for more
-    #[arg(long, value_name = "TEXT", conflicts_with = "data", allow_hyphen_values = true)]
+    #[arg(long, value_name = "TEXT", conflicts_with_all = ["data", "corpus"], allow_hyphen_values = true)]
     pub context: Vec<String>,
-    /// Questions, one JSON object a line: {"question", "ctxs"}
+    /// Questions with their passages, in a file or - for standard input
     #[arg(long, value_name = "FILE")]
     pub data: Option<String>,
+    #[command(flatten)]
+    pub reading: ReadingOptions,
     /// Abstain where needed for at most this share of the answers to be wrong, as in 0.2
     #[arg(long, value_name = "SHARE", value_parser = share)]
     pub max_error: Option<f64>,
@@ -270,6 +402,12 @@ pub struct BenchOptions {
 
 fn count() -> clap::builder::RangedU64ValueParser<usize> {
     (1..=100_000).into()
+}
+
+fn years(text: &str) -> std::result::Result<RangeInclusive<u16>, &'static str> {
+    let (first, last) = text.split_once(['-', '–']).unwrap_or((text, text));
+    let years = first.trim().parse().ok().zip(last.trim().parse().ok()).map(|(first, last)| first..=last);
+    years.filter(|years| !years.is_empty()).ok_or("give a year, or the first and the last, as in 2020-2025")
 }
 
 fn share(text: &str) -> std::result::Result<f64, &'static str> {

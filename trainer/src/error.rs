@@ -48,7 +48,7 @@ impl From<engine::Error> for Error {
 impl From<hub::Error> for Error {
     fn from(error: hub::Error) -> Self {
         match error {
-            hub::Error::Interrupted { .. } => Self::Failure(error.to_string()),
+            hub::Error::Interrupted { .. } | hub::Error::Limited(_) => Self::Failure(error.to_string()),
             _ => Self::Input(error.to_string()),
         }
     }

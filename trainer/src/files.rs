@@ -95,10 +95,14 @@ pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
 
 /// Results go to standard output.
 pub fn print(text: &str) -> Result<()> {
-    io::stdout().write_all(text.as_bytes()).map_err(|error| match error.kind() {
+    io::stdout().write_all(text.as_bytes()).map_err(unprintable)
+}
+
+pub fn unprintable(error: io::Error) -> Error {
+    match error.kind() {
         io::ErrorKind::BrokenPipe => Error::OutputClosed,
         _ => Error::Failure(format!("cannot write to standard output: {error}")),
-    })
+    }
 }
 
 /// 128 bits of SHA-256, in hex.

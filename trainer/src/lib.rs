@@ -8,11 +8,17 @@ mod backbone;
 mod base;
 mod cli;
 mod commands;
+mod corpus;
 mod data;
 mod diagnostics;
+mod endpoint;
 mod error;
+mod events;
 mod files;
+mod histogram;
+mod llm;
 mod machine;
+mod matching;
 mod memo;
 mod mix;
 mod options;
@@ -20,6 +26,9 @@ mod recipe;
 mod run_folder;
 mod shard;
 mod stages;
+mod study;
+#[cfg(test)]
+mod testing;
 
 use std::process::ExitCode;
 

@@ -3,11 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use crate::{
-    cli::RunOptions,
+    cli::{ReadingOptions, RunOptions},
+    data::{STANDARD_INPUT, formats::keep_standard_input},
     error::{Result, refuse},
     files,
     recipe::{self, Draft, Recipe},
-    run_folder::RECIPE,
+    run_folder::{self, RECIPE},
 };
 
 pub const RUNS: &str = "runs";
@@ -24,12 +25,19 @@ pub const LABEL: Stage = (
         "data.held_out",
         "data.split_seed",
         "data.passages",
+        "data.map",
+        "corpus.",
+        "matching.",
+        "judge.model",
         "prompt.",
         "label.",
     ],
 );
 pub const PAIRING: Stage = ("pairs", &["pairs."]);
 pub const TRAINING: Stage = ("run", &["quantisation.", "prompt.", "pairs.", "lora.", "loss.", "train."]);
+
+/// The keys that say what the questions are, and how they are marked.
+pub const DATA_KEYS: &[&str] = &["data.", "corpus.", "matching.", "judge.", "prompt.max_"];
 
 /// Refuses a setting that would be recorded and have no effect.
 pub fn require_same(recipe: &Recipe, used: &Recipe, earlier: &[Stage]) -> Result<()> {
@@ -59,13 +67,29 @@ impl RunOptions {
 
     /// The named recipe, else `saved`, else the default, with the options laid over it.
     pub fn recipe_or(&self, saved: Option<PathBuf>) -> Result<Recipe> {
+        saved.iter().filter_map(|path| path.parent()).try_for_each(run_folder::require_readable)?;
         let source = self.recipe.clone().or(saved.map(|path| path.display().to_string()));
         let mut draft = Draft::load(source.as_deref().unwrap_or(recipe::DEFAULT))?;
-        for (key, value) in [("model", &self.model), ("data.train", &self.train), ("data.test", &self.test)] {
-            if let Some(value) = value {
-                draft.set(key, value.as_str().into())?;
-            }
+        draft.overlay(self.inherited.clone())?;
+        let ReadingOptions { map, skip_bad, corpus } = &self.reading;
+        let texts = [
+            ("model", &self.model),
+            ("data.train", &self.train),
+            ("data.test", &self.test),
+            ("corpus.path", corpus),
+        ];
+        for (key, text) in texts.into_iter().filter_map(|(key, text)| Some((key, text.clone()?))) {
+            draft.set(key, if text == STANDARD_INPUT { keep_standard_input()? } else { text }.into())?;
         }
+        let others = [
+            ("data.map", (!map.is_empty()).then(|| map.clone().into())),
+            ("data.skip_bad", skip_bad.then_some(true.into())),
+            ("corpus.near_misses", self.near_misses.then_some(1.0.into())),
+            ("matching.answers", self.matcher.and_then(|matcher| toml::Value::try_from(matcher).ok())),
+        ];
+        others
+            .into_iter()
+            .try_for_each(|(key, value)| value.map_or(Ok(()), |value| draft.set(key, value)))?;
         self.set.iter().try_for_each(|assignment| draft.assign(assignment))?;
         draft.finish()
     }

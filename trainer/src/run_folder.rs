@@ -5,11 +5,13 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use model::AdapterCard;
 use serde::{Serialize, de::DeserializeOwned};
+use serde_json::{Value, json};
 
 use crate::{
     data::{Record, Sources},
-    error::{Result, refuse},
+    error::{Error, Result, refuse},
     files,
     memo::Memo,
     recipe::{Draft, Recipe},
@@ -25,6 +27,10 @@ pub const TRAINING_LOG: &str = "train-log.jsonl";
 pub const PREDICTIONS: &str = "predictions.jsonl";
 pub const BACKBONE_PREDICTIONS: &str = "predictions-backbone.jsonl";
 pub const REPORT: &str = "report.json";
+pub const TEACHER: &str = "teacher.jsonl";
+/// Holds the folder's format version. A folder without it has the first.
+const STAMP: &str = "run.json";
+const FORMAT_VERSION: u64 = 1;
 /// What a killed run resumes from. Deleting it loses time and nothing else.
 const WORK: &str = "work";
 /// In `work`, a folder for each shard.
@@ -38,6 +44,19 @@ pub struct RunFolder {
     /// Where this process keeps its results.
     work: PathBuf,
     _locks: Vec<File>,
+}
+
+/// Refuses a folder that a later release made.
+pub fn require_readable(root: &Path) -> Result<()> {
+    let path = root.join(STAMP);
+    if path.is_file() {
+        model::parse_versioned::<Value>(&path.display().to_string(), &files::read(&path)?, FORMAT_VERSION)?;
+    }
+    // A damaged adapter is only trained again.
+    match fs::read(root.join(ADAPTER).join(AdapterCard::FILE)).map(|json| AdapterCard::parse(&json)) {
+        Ok(Err(newer @ model::Error::NewerFormat { .. })) => Err(Error::from(newer).at(root.display())),
+        _ => Ok(()),
+    }
 }
 
 fn in_each_shard(root: &Path, name: &str) -> Vec<PathBuf> {
@@ -84,12 +103,17 @@ impl RunFolder {
         if root.is_file() {
             refuse!("{} is a file. Give --out a folder", root.display());
         }
+        require_readable(root)?;
         let mut folder = Self { root: root.to_owned(), work: root.join(WORK), _locks: Vec::new() };
         if let Some((stage, Shard { index, count })) = shard {
             folder.lock(File::try_lock_shared)?;
             folder.work = folder.work.join(SHARDS).join(format!("{stage}-{index}-of-{count}"));
         }
         folder.lock(File::try_lock)?;
+        let _lock = folder.wait_for_shards()?;
+        if !folder.path(STAMP).exists() {
+            files::write_json(&folder.path(STAMP), &json!({"format_version": FORMAT_VERSION}))?;
+        }
         Ok(folder)
     }
 
@@ -101,6 +125,11 @@ impl RunFolder {
         }
         self._locks.push(file);
         Ok(())
+    }
+
+    /// Shards start together, and would write the same files.
+    fn wait_for_shards(&self) -> Result<File> {
+        files::wait_for_lock(&self.root.join(WORK).join("recipe.lock"))
     }
 
     pub fn mark_label_shard(&self, shard: Shard, done: bool) -> Result<()> {
@@ -129,8 +158,7 @@ impl RunFolder {
 
     /// Does nothing if the folder's recipe already says the same, so a user's comments in it stay.
     pub fn save_recipe(&self, recipe: &Recipe) -> Result<()> {
-        // Shards start together.
-        let _lock = files::wait_for_lock(&self.root.join(WORK).join("recipe.lock"))?;
+        let _lock = self.wait_for_shards()?;
         let saved = Draft::load(&self.path(RECIPE).to_string_lossy()).and_then(Draft::finish);
         if saved.is_ok_and(|saved| recipe.differing_key(&saved, &[""]).is_none()) {
             return Ok(());
@@ -151,6 +179,10 @@ impl RunFolder {
 
     pub fn save_pairs(&self, records: &[Record]) -> Result<()> {
         self.save_records(PAIRS, records).map(drop)
+    }
+
+    pub fn save_teacher(&self, text: &str) -> Result<()> {
+        self.replace(TEACHER, text).map(drop)
     }
 
     fn save_records(&self, name: &str, records: &[Record]) -> Result<bool> {
@@ -180,8 +212,9 @@ impl RunFolder {
         let place = self.next_previous();
         if self.path(ADAPTER).exists() && !place.join(RECIPE).exists() {
             // The recipe goes last, since it marks the copy as done.
-            for name in
-                [LABELLED, PAIRS, TRAINING_LOG, RECIPE].into_iter().filter(|name| self.path(name).exists())
+            for name in [TEACHER, LABELLED, PAIRS, TRAINING_LOG, RECIPE]
+                .into_iter()
+                .filter(|name| self.path(name).exists())
             {
                 files::write(&place.join(name), &files::read(&self.path(name))?)?;
             }

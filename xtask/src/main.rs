@@ -1,6 +1,7 @@
 use std::path::PathBuf;
 
 use clap::Parser;
+use xtask::Features;
 
 /// Each command installs the tools that it lacks.
 #[derive(Parser)]
@@ -15,15 +16,27 @@ enum Command {
         adapter: Option<PathBuf>,
         #[arg(long, default_value_t = 8080)]
         port: u16,
+        #[command(flatten)]
+        features: Features,
     },
     /// Build the page into dist/, for any static host
     Build {
         /// Use this adapter or run in place of the shipped one
         #[arg(long, value_name = "DIR")]
         adapter: Option<PathBuf>,
+        #[command(flatten)]
+        features: Features,
     },
-    /// Run the slow checks: adapters in PEFT, and the page over 200 questions and on WebGPU
-    Soak,
+    /// Pack `era` for this platform into an archive in target/dist/
+    Dist {
+        /// Cargo's profile
+        #[arg(long, default_value = "release")]
+        profile: String,
+        #[command(flatten)]
+        features: Features,
+    },
+    /// Run the slow checks: 20 kills, a file of 1 GB, adapters in PEFT, and the page at length and on WebGPU
+    Soak(Features),
     /// Trunk's hook: put the model, its recorded examples and the service worker beside the page
     #[command(hide = true)]
     Stage,
@@ -32,9 +45,10 @@ enum Command {
 fn main() -> anyhow::Result<()> {
     match Command::parse() {
         Command::Test => xtask::test(),
-        Command::Demo { adapter, port } => xtask::demo(adapter.as_deref(), port),
-        Command::Build { adapter } => xtask::build(adapter.as_deref()),
-        Command::Soak => xtask::soak(),
+        Command::Demo { adapter, port, features } => xtask::demo(adapter.as_deref(), port, features),
+        Command::Build { adapter, features } => xtask::build(adapter.as_deref(), features),
+        Command::Dist { profile, features } => xtask::dist(&profile, features),
+        Command::Soak(features) => xtask::soak(features),
         Command::Stage => xtask::stage(),
     }
 }

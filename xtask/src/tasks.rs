@@ -14,7 +14,7 @@ pub(crate) fn root_shell() -> Result<Shell> {
     Ok(shell)
 }
 
-fn target_folder(shell: &Shell) -> PathBuf {
+pub(crate) fn target_folder(shell: &Shell) -> PathBuf {
     env::var_os("CARGO_TARGET_DIR").map_or_else(|| shell.current_dir().join("target"), PathBuf::from)
 }
 
@@ -24,7 +24,7 @@ fn native_binary(shell: &Shell) -> PathBuf {
 
 /// Without the variables that describe this package: ring's build script watches them, so a plain
 /// `cargo run` would compile it again after each task.
-fn cargo<'a>(shell: &'a Shell, arguments: &str) -> Cmd<'a> {
+pub(crate) fn cargo<'a>(shell: &'a Shell, arguments: &str) -> Cmd<'a> {
     let is_ours = |name: &String| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_");
     let ours = env::vars_os().filter_map(|(name, _)| name.into_string().ok()).filter(is_ours);
     ours.fold(cmd!(shell, "cargo").args(arguments.split(' ')), Cmd::env_remove)
@@ -74,32 +74,46 @@ fn lint_javascript() -> Result<()> {
     Ok(cmd!(shell, "npx tsc").run()?)
 }
 
+/// Whether `era` is built for GPUs too, which takes twice as long.
+#[derive(Clone, Copy, clap::Args)]
+pub struct Features {
+    /// Build `era` without CUDA and wgpu, in half the time
+    #[arg(long)]
+    pub(crate) cpu_only: bool,
+}
+
+impl Features {
+    pub(crate) fn cargo<'a>(self, shell: &'a Shell, command: &str) -> Cmd<'a> {
+        cargo(shell, command).args(self.cpu_only.then_some("--no-default-features"))
+    }
+}
+
 /// For Trunk. An `era` that is built already is brought up to date and used, rather than a second one.
-fn page_shell(adapter: Option<&Path>) -> Result<Shell> {
+fn page_shell(adapter: Option<&Path>, features: Features) -> Result<Shell> {
     let shell = web_shell()?;
     if let Some(folder) = adapter {
         shell.set_var("ERA_ADAPTER", path::absolute(folder)?);
     }
     let native = root_shell()?;
     if native_binary(&native).exists() {
-        cargo(&native, "build -p trainer").run()?;
+        features.cargo(&native, "build -p trainer").run()?;
         shell.set_var("ERA_BINARY", native_binary(&native));
     }
     Ok(shell)
 }
 
-pub fn build(adapter: Option<&Path>) -> Result<()> {
-    let shell = page_shell(adapter)?;
+pub fn build(adapter: Option<&Path>, features: Features) -> Result<()> {
+    let shell = page_shell(adapter, features)?;
     Ok(cmd!(shell, "trunk build --release").run()?)
 }
 
-pub fn demo(adapter: Option<&Path>, port: u16) -> Result<()> {
-    let (shell, port) = (page_shell(adapter)?, port.to_string());
+pub fn demo(adapter: Option<&Path>, port: u16, features: Features) -> Result<()> {
+    let (shell, port) = (page_shell(adapter, features)?, port.to_string());
     Ok(cmd!(shell, "trunk serve --release --no-autoreload --port {port}").run()?)
 }
 
 /// ERA_PYTHON names a Python that already has the oracle's requirements.
-pub fn soak() -> Result<()> {
+pub fn soak(features: Features) -> Result<()> {
     let shell = root_shell()?;
     if env::var_os("ERA_PYTHON").is_none() {
         shell.set_var(
@@ -108,6 +122,7 @@ pub fn soak() -> Result<()> {
         );
     }
     tools::browsers_and_vulkan(&shell)?;
-    build(None)?;
-    Ok(cargo(&shell, "test --locked --tests -- --ignored --show-output --test-threads 1 soak_").run()?)
+    build(None, features)?;
+    let only_soaks = ["--", "--ignored", "--show-output", "--test-threads", "1", "soak_"];
+    Ok(features.cargo(&shell, "test --locked --tests").args(only_soaks).run()?)
 }

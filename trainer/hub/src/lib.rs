@@ -3,18 +3,22 @@
 //! The `hf-hub` crate is not used: before 1.0 it needs an ETag on ranged replies, which caching
 //! mirrors leave out, and from 1.0 it brings an async runtime and Xet into every build.
 
+pub mod http;
+
 use std::{
     env,
     fs::{self, File},
-    io::{self, Write},
+    io::{self, Seek, Write},
     path::{Path, PathBuf},
-    thread,
     time::Duration,
 };
 
 use indicatif::{ProgressBar, ProgressStyle};
+use sha2::{Digest, Sha256};
 
-const ATTEMPTS: u32 = 3;
+use crate::http::Attempt;
+
+const PATIENCE_SECONDS: u64 = 60;
 
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -31,6 +35,12 @@ pub enum Error {
         "cannot download {what}: {cause}. Check the connection and the free space, and run again to resume"
     )]
     Interrupted { what: String, cause: String },
+    #[error(
+        "the hub limits your requests (HTTP 429), and would not give {0}. Set HF_TOKEN, or run again later"
+    )]
+    Limited(String),
+    #[error("the cache lacks {0}, and HF_HUB_OFFLINE is set. Unset it for one run, or give --model a folder")]
+    Offline(String),
     #[error("{url} answers HTTP {status}. Check the address")]
     Unavailable { url: String, status: u16 },
 }
@@ -49,10 +59,21 @@ struct Client {
     token: Option<String>,
 }
 
-type Attempt<T> = Result<T, Box<ureq::Error>>;
-
 fn setting(name: &str) -> Option<String> {
     env::var(name).ok().filter(|value| !value.trim().is_empty())
+}
+
+/// As huggingface_hub reads it.
+fn is_offline() -> bool {
+    setting("HF_HUB_OFFLINE")
+        .is_some_and(|value| ["1", "on", "yes", "true"].contains(&value.trim().to_lowercase().as_str()))
+}
+
+fn agent(url: &str) -> ureq::AgentBuilder {
+    let seconds = setting("HF_HUB_DOWNLOAD_TIMEOUT")
+        .and_then(|text| text.trim().parse::<u32>().ok())
+        .filter(|&seconds| seconds > 0);
+    http::agent(url, Duration::from_secs(seconds.map_or(PATIENCE_SECONDS, u64::from)))
 }
 
 fn home() -> PathBuf {
@@ -66,6 +87,9 @@ pub fn cache() -> PathBuf {
 
 /// Asks the hub about a model once, and says what answered or why nothing did.
 pub fn reach(id: &str) -> Result<String, String> {
+    if is_offline() {
+        return Err("HF_HUB_OFFLINE is set, so only cached models work".into());
+    }
     let client = Client::from_environment();
     client.latest_commit(id).map_err(|error| format!("{error}; check the connection and HF_ENDPOINT"))?;
     Ok(format!("{}, {} a token", client.endpoint, if client.token.is_some() { "with" } else { "without" }))
@@ -73,17 +97,22 @@ pub fn reach(id: &str) -> Result<String, String> {
 
 /// The body at any address. The hub's token is not sent.
 pub fn stream(url: &str) -> Result<impl io::Read + use<>, Error> {
-    let agent = Client::from_environment().agent;
+    let agent = agent(url).build();
     let get = || Ok(agent.get(url).set("Accept-Encoding", "identity").call()?.into_reader());
     with_retries(url, get).map_err(|error| match error {
         Error::Missing(url) => Error::Unavailable { url, status: 404 },
+        Error::Limited(url) => Error::Unavailable { url, status: 429 },
         Error::Refused { what: url, status } => Error::Unavailable { url, status },
         other => other,
     })
 }
 
+fn is_hex(text: &str, digits: usize) -> bool {
+    text.len() == digits && text.chars().all(|c| c.is_ascii_hexdigit())
+}
+
 fn is_commit(revision: &str) -> bool {
-    revision.len() == 40 && revision.chars().all(|c| c.is_ascii_hexdigit())
+    is_hex(revision, 40)
 }
 
 /// Whether `name` has the form `owner/name` or `name`.
@@ -100,40 +129,42 @@ fn local(error: io::Error) -> Box<ureq::Error> {
 }
 
 fn with_retries<T>(what: &str, attempt: impl Fn() -> Attempt<T>) -> Result<T, Error> {
-    let (what, mut tries) = (what.to_owned(), 0);
-    loop {
-        tries += 1;
-        match attempt().map_err(|error| *error) {
-            Ok(value) => return Ok(value),
-            Err(ureq::Error::Status(404, _)) => return Err(Error::Missing(what)),
-            Err(ureq::Error::Status(status @ (401 | 403), _)) => return Err(Error::Refused { what, status }),
-            Err(error) if tries == ATTEMPTS => {
-                return Err(Error::Interrupted { what, cause: error.to_string() });
-            }
-            Err(_) => thread::sleep(Duration::from_secs(tries.into())),
-        }
-    }
+    let what = what.to_owned();
+    http::retry(attempt).map_err(|error| match *error {
+        ureq::Error::Status(404, _) => Error::Missing(what),
+        ureq::Error::Status(429, _) => Error::Limited(what),
+        ureq::Error::Status(status @ (401 | 403), _) => Error::Refused { what, status },
+        other => Error::Interrupted { what, cause: other.to_string() },
+    })
+}
+
+fn from_hub<T>(what: &str, attempt: impl Fn() -> Attempt<T>) -> Result<T, Error> {
+    if is_offline() { Err(Error::Offline(what.to_owned())) } else { with_retries(what, attempt) }
 }
 
 impl Client {
     fn from_environment() -> Self {
-        let agent = ureq::builder()
-            .timeout_connect(Duration::from_secs(15))
-            .timeout_read(Duration::from_secs(120))
-            .redirect_auth_headers(ureq::RedirectAuthHeaders::SameHost)
-            .try_proxy_from_env(true);
+        let endpoint = setting("HF_ENDPOINT").unwrap_or("https://huggingface.co".into());
         let token = setting("HF_TOKEN").or_else(|| fs::read_to_string(home().join("token")).ok());
         // ureq would quote a malformed header, token and all, in its error.
         let token = token.map(|token| token.chars().filter(char::is_ascii_graphic).collect());
-        Self {
-            agent: agent.build(),
-            endpoint: setting("HF_ENDPOINT").unwrap_or("https://huggingface.co".into()),
-            token,
-        }
+        Self { agent: agent(&endpoint).build(), endpoint, token }
     }
 
     fn get(&self, path: &str) -> ureq::Request {
-        let request = self.agent.get(&format!("{}/{path}", self.endpoint.trim_end_matches('/')));
+        self.request(&self.agent, "GET", path)
+    }
+
+    /// What the hub states for a large file. It must not be read after a redirect: a store's ETag is another hash.
+    fn sha256(&self, path: &str) -> Option<String> {
+        let reply = self.request(&agent(&self.endpoint).redirects(0).build(), "HEAD", path).call().ok()?;
+        let tag =
+            reply.header("X-Linked-Etag").or(reply.header("X-Repo-Commit").and(reply.header("ETag")))?;
+        Some(tag.trim_matches('"').to_lowercase()).filter(|tag| is_hex(tag, 64))
+    }
+
+    fn request(&self, agent: &ureq::Agent, method: &str, path: &str) -> ureq::Request {
+        let request = agent.request(method, &format!("{}/{path}", self.endpoint.trim_end_matches('/')));
         match &self.token {
             Some(token) => request.set("Authorization", &format!("Bearer {token}")),
             None => request,
@@ -157,7 +188,7 @@ impl Repository {
         let known = commit.map(str::to_owned).or_else(|| fs::read_to_string(&main).ok());
         let commit = match known.filter(|commit| is_commit(commit)) {
             Some(commit) => commit,
-            None => with_retries(&format!("model {id}"), || {
+            None => from_hub(&format!("model {id}"), || {
                 let commit = client.latest_commit(id)?;
                 fs::create_dir_all(folder.join("refs"))
                     .and_then(|()| fs::write(&main, &commit))
@@ -181,7 +212,7 @@ impl Repository {
     pub fn fetch(&self, name: &str) -> Result<PathBuf, Error> {
         let path = self.snapshot.join(name);
         if !path.is_file() {
-            with_retries(&format!("{name} of {}", self.id), || self.download(name, &path))?;
+            from_hub(&format!("{name} of {}", self.id), || self.download(name, &path))?;
         }
         Ok(path)
     }
@@ -190,18 +221,19 @@ impl Repository {
         // Outside the snapshot, which other tools take to be whole files only.
         let partial = self.snapshot.with_file_name(format!("{}-{name}.partial", self.commit));
         fs::create_dir_all(&self.snapshot).map_err(local)?;
-        let mut file = File::options().append(true).create(true).open(&partial).map_err(local)?;
+        let mut file = File::options().read(true).append(true).create(true).open(&partial).map_err(local)?;
         if file.lock().is_ok() && path.is_file() {
             return Ok(());
         }
         // Asking again for the last byte keeps the range valid when a kill came after the final write.
         let kept = file.metadata().map_err(local)?.len().saturating_sub(1);
-        let mut request = self.client.get(&format!("{}/resolve/{}/{name}", self.id, self.commit));
+        let address = format!("{}/resolve/{}/{name}", self.id, self.commit);
+        let mut request = self.client.get(&address);
         if kept > 0 {
             request = request.set("Range", &format!("bytes={kept}-"));
         }
-        let response = request.set("Accept-Encoding", "identity").call().inspect_err(|_| {
-            if kept == 0 {
+        let response = request.set("Accept-Encoding", "identity").call().inspect_err(|error| {
+            if kept == 0 || matches!(error, ureq::Error::Status(416, _)) {
                 fs::remove_file(&partial).ok();
             }
         })?;
@@ -215,6 +247,16 @@ impl Repository {
         let bar = ProgressBar::new(length).with_style(style.expect("the template is valid"));
         io::copy(&mut bar.wrap_read(response.into_reader()), &mut file).map_err(local)?;
         bar.finish_and_clear();
+        if let Some(stated) = self.client.sha256(&address) {
+            let mut hash = Sha256::new();
+            file.rewind().and_then(|()| io::copy(&mut file, &mut hash)).map_err(local)?;
+            if format!("{:x}", hash.finalize()) != stated {
+                file.set_len(0).map_err(local)?;
+                return Err(local(io::Error::other(
+                    "it arrived corrupt, with another SHA-256 than the hub states",
+                )));
+            }
+        }
         file.sync_all().and_then(|()| fs::rename(&partial, path)).map_err(local)
     }
 }

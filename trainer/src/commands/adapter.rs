@@ -3,18 +3,20 @@
 use std::path::Path;
 
 use model::Extras;
-use shared::{Passage, Query};
+use shared::Passage;
 
 use crate::{
     adapter_folder::StoredAdapter,
     base::Base,
     cli::{AskOptions, DeviceOptions, EvalOptions, ExportOptions, RunOptions},
-    data::{Answers, Split, read_records},
+    corpus::Supplier,
+    data::{Answers, Record, Split, read_records},
     error::{Result, refuse},
     machine::Machine,
+    matching,
     options::{RUNS, TRAINING, require_same},
     run_folder::{ADAPTER, BUNDLE, PAIRS, RECIPE, RunFolder},
-    stages::{ask, calibrate, eval, export},
+    stages::{ask, calibrate, eval, export, label::Labeller},
 };
 
 pub fn eval_stage(
@@ -47,7 +49,8 @@ pub fn eval_stage(
     recipe.model = options.model.clone().unwrap_or_else(|| adapter.card.base.model.clone());
     recipe.quantisation = adapter.card.quantisation;
     let machine = Machine::find(devices, recipe.needs_cuda)?;
-    let split = Split::read(&recipe.data)?;
+    let split = Split::read(&recipe)?;
+    matching::warn_if_unsuited_to(&split.test, &recipe);
     if let Some(pairs) = of_its_run(PAIRS) {
         split.warn_if_tested_on(&read_records(&pairs.to_string_lossy(), Answers::Optional)?);
     }
@@ -58,28 +61,30 @@ pub fn eval_stage(
     }
     let backbone = adapter.load_backbone(options.model.as_deref(), &machine)?;
     machine.require_room(&recipe, &backbone.base.config)?;
+    let mut labeller = Labeller::new(&backbone, &recipe)?;
     let folder = RunFolder::open_shared(&options.folder(), &recipe, shard.map(|shard| ("eval", shard)))?;
     match shard {
-        Some(shard) => eval::run_shard(&backbone, &adapter, &recipe, &split, &folder, shard),
-        None => eval::run(&backbone, &adapter, &recipe, &split, &folder, limit),
+        Some(shard) => eval::run_shard(labeller.keeping(&folder)?, &adapter, &split, &folder, shard),
+        None => eval::run(labeller.keeping(&folder)?, &adapter, &split, &folder, limit),
     }
 }
 
 pub fn ask_command(options: AskOptions, devices: &DeviceOptions) -> Result<()> {
     let machine = Machine::find(devices, false)?;
-    let records =
-        options.data.as_deref().map_or(Ok(Vec::new()), |data| read_records(data, Answers::Optional))?;
-    let mut queries: Vec<Query> = records.iter().map(|record| record.query.clone()).collect();
+    let recipe = RunOptions { reading: options.reading, ..RunOptions::default() }.recipe()?;
+    let mut records =
+        options.data.map_or(Ok(Vec::new()), |data| recipe.reader()?.records(&data, Answers::Optional))?;
     if let Some(question) = options.question {
         if question.trim().is_empty() {
             refuse!("the question is empty. Give --question some text");
         }
-        queries.push(Query {
-            id: "1".into(),
-            question,
-            passages: options.context.into_iter().map(Passage::untitled).collect(),
-        });
+        let mut record = Record::closed_book(&question, &[]);
+        record.line.place = "--question".into();
+        record.set_id("1".into());
+        record.set_passages(options.context.into_iter().map(Passage::untitled).collect());
+        records.push(record);
     }
+    let records = Supplier::complete(&recipe, records)?;
     let adapter = StoredAdapter::named(options.adapter.as_deref())?;
     let threshold = options.max_error.map(|limit| calibrate::threshold(&adapter.card, limit)).transpose()?;
     let backbone = adapter.load_backbone(options.model.as_deref(), &machine)?;
@@ -87,7 +92,9 @@ pub fn ask_command(options: AskOptions, devices: &DeviceOptions) -> Result<()> {
     backbone.show(&records, 0)?;
     let extras =
         Extras { compare_passages: options.compare_passages, compare_backbone: options.compare_backbone };
-    ask::run(&backbone, &adapter, &queries, ask::Settings { threshold, extras, json: options.json })
+    let queries: Vec<_> = records.into_iter().map(|record| record.query).collect();
+    let (json, with_passages) = (options.json, !recipe.corpus.path.is_empty());
+    ask::run(&backbone, &adapter, &queries, ask::Settings { threshold, extras, json, with_passages })
 }
 
 pub fn export_command(ExportOptions { mut adapter, model, mut out }: ExportOptions) -> Result<()> {

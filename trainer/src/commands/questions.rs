@@ -9,31 +9,35 @@ use crate::{
     adapter_folder::StoredAdapter,
     backbone::Backbone,
     cli::{DeviceOptions, MixOptions, RunOptions},
+    corpus::Supplier,
     data::{Answers, Record, Split, read_records},
     error::{Result, refuse},
     files,
     machine::Machine,
+    matching,
     memo::Memo,
     mix,
     options::LABEL,
     run_folder::{LABELLED, RECIPE, RunFolder, has_label_shards},
     shard::Shard,
-    stages::{label, pairs},
+    stages::{label::Labeller, pairs},
 };
 
 pub fn mix_file(options: &RunOptions, sets: &MixOptions, devices: &DeviceOptions) -> Result<()> {
     let (recipe, out) = (options.recipe()?, options.out_file(&sets.short)?);
     let read = |source: Option<&String>| {
         source.map_or(Ok(Vec::new()), |source| {
-            options.out_file(source).and(read_records(source, Answers::Required))
+            options.out_file(source)?;
+            let mut records = recipe.reader()?.records(source, Answers::Required)?;
+            records.retain(|record| !record.unanswerable);
+            Supplier::complete(&recipe, records)
         })
     };
     let [short, retrieved, conflict] =
         [Some(&sets.short), sets.retrieved.as_ref(), sets.conflict.as_ref()].map(read);
     let ingredients = mix::Ingredients::new(short?, retrieved?, conflict?, recipe.seed)?;
     let backbone = Backbone::for_recipe(&recipe, &Machine::find(devices, recipe.needs_cuda)?)?;
-    let probed =
-        label::quadrants(&backbone, &mut Memo::unsaved(), &recipe, &ingredients.facts_to_probe(), "fact")?;
+    let probed = Labeller::new(&backbone, &recipe)?.quadrants(&ingredients.facts_to_probe(), "fact")?;
     let known: Vec<bool> = probed.iter().map(|one| one.quadrant.is_known()).collect();
     write_lines(out, ingredients.mix(&known, sets.records))
 }
@@ -51,14 +55,16 @@ pub fn like_shipped(options: &mut RunOptions) -> Result<()> {
 pub fn label_stage(options: &RunOptions, shard: Option<Shard>, devices: &DeviceOptions) -> Result<()> {
     let recipe = options.stage_recipe(&[])?;
     let machine = Machine::find(devices, recipe.needs_cuda)?;
-    let mut training = Split::read(&recipe.data)?.training;
-    let backbone = Backbone::for_recipe(&recipe, &machine)?;
+    let split = Split::read(&recipe)?;
+    split.check(&recipe)?;
+    let (mut training, backbone) = (split.training, Backbone::for_recipe(&recipe, &machine)?);
+    let mut labeller = Labeller::new(&backbone, &recipe)?;
     let folder = RunFolder::open_shared(&options.folder(), &recipe, shard.map(|shard| ("label", shard)))?;
     if let Some(shard) = shard {
         training = shard.of(&training).to_vec();
         folder.mark_label_shard(shard, false)?;
     }
-    label::annotate(&backbone, &mut folder.memo("samples")?, &recipe, &mut training, "training")?;
+    labeller.keeping(&folder)?.annotate(&mut training, "training")?;
     folder.save_recipe(&recipe)?;
     shard.map_or_else(|| folder.save_labelled(&training), |shard| folder.mark_label_shard(shard, true))
 }
@@ -66,9 +72,9 @@ pub fn label_stage(options: &RunOptions, shard: Option<Shard>, devices: &DeviceO
 /// Labels as if anew. Every sample is there already, so the weights are not loaded.
 fn merge_label_shards(options: &RunOptions) -> Result<()> {
     let recipe = RunOptions::default().recipe_or(Some(options.folder().join(RECIPE)))?;
-    let (mut training, backbone) = (Split::read(&recipe.data)?.training, Backbone::for_merging(&recipe)?);
+    let (mut training, backbone) = (Split::read(&recipe)?.training, Backbone::for_merging(&recipe)?);
     let folder = RunFolder::open(&options.folder(), &recipe)?;
-    label::annotate(&backbone, &mut folder.memo("samples")?, &recipe, &mut training, "training")?;
+    Labeller::new(&backbone, &recipe)?.keeping(&folder)?.annotate(&mut training, "training")?;
     folder.save_labelled(&training)
 }
 
@@ -80,12 +86,16 @@ pub fn label_file(
 ) -> Result<()> {
     let (recipe, out) = (options.recipe()?, options.out_file(data)?);
     let machine = Machine::find(devices, recipe.needs_cuda)?;
-    let records = read_records(data, Answers::Required)?;
+    let records = Supplier::complete(&recipe, recipe.reader()?.records(data, Answers::Required)?)?;
+    matching::warn_if_unsuited_to(&records, &recipe);
     let mut records = shard.map_or(&records[..], |shard| shard.of(&records)).to_vec();
     let backbone = Backbone::for_recipe(&recipe, &machine)?;
     let partial = out.map(|out| files::with_suffix(out, ".partial"));
-    let mut memo = partial.as_deref().map_or(Ok(Memo::unsaved()), |path| Memo::open(path, &[]))?;
-    label::annotate(&backbone, &mut memo, &recipe, &mut records, "given")?;
+    let mut labeller = Labeller::new(&backbone, &recipe)?;
+    if let Some(path) = &partial {
+        labeller.samples = Memo::open(path, &[])?;
+    }
+    labeller.annotate(&mut records, "given")?;
     if let (Some(shard), Some(out)) = (shard, out) {
         let first = |records: &[Record]| records.first().map(|record| record.query.question.clone());
         if read_records(&out.to_string_lossy(), Answers::Optional)
@@ -116,7 +126,10 @@ pub fn pairs_stage(options: &RunOptions) -> Result<()> {
 
 pub fn pairs_file(options: &RunOptions, data: &str) -> Result<()> {
     let (recipe, out) = (options.recipe()?, options.out_file(data)?);
-    write_records(out, &pairs::build(&read_records(data, Answers::Required)?, &recipe.pairs, recipe.seed)?)
+    write_records(
+        out,
+        &pairs::build(&recipe.reader()?.records(data, Answers::Required)?, &recipe.pairs, recipe.seed)?,
+    )
 }
 
 fn write_records(path: Option<&Path>, records: &[Record]) -> Result<()> {

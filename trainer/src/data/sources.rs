@@ -5,7 +5,10 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::{Answers, BUILT_IN_PREFIX, Record, read_records, remote};
-use crate::error::{Result, refuse};
+use crate::{
+    error::{Result, refuse},
+    recipe::Recipe,
+};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(untagged, expecting = "expected a file or a URL, or a list of them")]
@@ -35,19 +38,27 @@ impl fmt::Display for Sources {
     }
 }
 
-/// Every record of the files, and from the URLs `wanted` records with their first `passages` passages.
-pub fn read_sources(sources: &Sources, wanted: usize, passages: usize) -> Result<Vec<Record>> {
+/// Every record of the files, and from the URLs `wanted` records with the recipe's number of passages.
+pub fn read_sources(
+    sources: &Sources,
+    wanted: usize,
+    answers: Answers,
+    recipe: &Recipe,
+) -> Result<Vec<Record>> {
     if sources.all().is_empty() {
         refuse!("the recipe names no questions. Give them with --train FILE, and --test FILE");
     }
     let (urls, files): (Vec<&String>, Vec<&String>) =
         sources.all().iter().partition(|source| remote::is_url(source));
-    let mut records = Vec::new();
+    let (mut records, reader) = (Vec::new(), recipe.reader()?);
     for file in files {
-        records.extend(read_records(file, Answers::Required)?);
+        records.extend(reader.records(file, answers)?);
     }
     if !urls.is_empty() {
-        records.extend(read_records(&remote::fetch(&urls, wanted, passages)?, Answers::Required)?);
+        records.extend(read_records(
+            &remote::fetch(&urls, wanted, recipe.data.passages, &reader.map)?,
+            answers,
+        )?);
     }
     Ok(records)
 }

@@ -4,11 +4,12 @@ use std::collections::HashSet;
 
 use shared::answers::normalise;
 
-use super::{Record, Sources, read_sources};
+use super::{Answers, Record, Sources, read_sources};
 use crate::{
+    corpus::Supplier,
     error::{Result, refuse},
-    files,
-    recipe::Data,
+    files, matching,
+    recipe::Recipe,
     shard::Shard,
 };
 
@@ -34,15 +35,20 @@ struct Card {
     record: Record,
 }
 
+/// The same for two ways of writing a question.
+pub fn question_hash(seed: u32, record: &Record) -> u64 {
+    files::seed_from(&(seed, normalise(&record.query.question)))
+}
+
 impl Deck {
-    fn read(sources: &Sources, wanted: usize, data: &Data) -> Result<Self> {
-        let card = |(position, record): (usize, Record)| Card {
-            hash: files::seed_from(&(data.split_seed, normalise(&record.query.question))),
+    fn read(sources: &Sources, wanted: usize, answers: Answers, recipe: &Recipe) -> Result<Self> {
+        let card = |(position, record)| Card {
+            hash: question_hash(recipe.data.split_seed, &record),
             position,
             record,
         };
         let mut cards: Vec<Card> =
-            read_sources(sources, wanted, data.passages)?.into_iter().enumerate().map(card).collect();
+            read_sources(sources, wanted, answers, recipe)?.into_iter().enumerate().map(card).collect();
         cards.sort_by_key(|card| card.hash);
         Ok(Self(cards))
     }
@@ -77,20 +83,31 @@ fn without_questions_of(others: &[Record], mut records: Vec<Record>) -> Vec<Reco
 }
 
 impl Split {
-    pub fn read(data: &Data) -> Result<Self> {
+    pub fn read(recipe: &Recipe) -> Result<Self> {
+        Self::read_with(recipe, Answers::Required)
+    }
+
+    pub fn read_with(recipe: &Recipe, answers: Answers) -> Result<Self> {
+        let data = &recipe.data;
         let has_test = !data.test.all().is_empty();
         let wanted = data.train_questions as f64 / if has_test { 1.0 } else { 1.0 - TEST_SHARE };
-        let mut pool = Deck::read(&data.train, wanted.ceil() as usize, data)?;
-        let test =
-            if has_test { Deck::read(&data.test, data.test_questions, data)? } else { pool.deal(TEST_SHARE) };
+        let mut pool = Deck::read(&data.train, wanted.ceil() as usize, answers, recipe)?;
+        let test = if has_test {
+            Deck::read(&data.test, data.test_questions, answers, recipe)?
+        } else {
+            pool.deal(TEST_SHARE)
+        };
         let (mut training, test) = (pool.at_most(data.train_questions), test.at_most(data.test_questions));
         let held_out = training.deal(data.held_out);
         if training.0.is_empty() || test.0.is_empty() {
             refuse!("{} has too few different questions to set some aside for testing. Add more", data.train);
         }
-        let (training, held_out) = (training.into_records(), held_out.into_records());
-        let calibration = Self::calibration(data, &training)?;
-        let test = without_questions_of(&calibration, test.into_records());
+        let [training, held_out, test] = [training, held_out, test].map(Deck::into_records);
+        let supplier = Supplier::new(recipe, training.iter().chain(&held_out).chain(&test))?;
+        let [training, held_out, test] = [training, held_out, test].map(|part| supplier.supply(part));
+        let training = training?;
+        let calibration = Self::calibration(recipe, &training)?;
+        let (held_out, test) = (held_out?, without_questions_of(&calibration, test?));
         if test.is_empty() {
             refuse!("every test question is a calibration question. Lower data.calibration_questions");
         }
@@ -98,12 +115,36 @@ impl Split {
     }
 
     /// Questions that were `trained` on would flatter the error rate, so they are left out.
-    pub fn calibration(data: &Data, trained: &[Record]) -> Result<Vec<Record>> {
-        if data.calibration.all().is_empty() {
+    pub fn calibration(recipe: &Recipe, trained: &[Record]) -> Result<Vec<Record>> {
+        Self::beside(recipe, &recipe.data.calibration, recipe.data.calibration_questions, trained)
+    }
+
+    /// Up to `limit` questions of `sources`, without the questions of `others`.
+    pub fn beside(
+        recipe: &Recipe,
+        sources: &Sources,
+        limit: usize,
+        others: &[Record],
+    ) -> Result<Vec<Record>> {
+        if sources.all().is_empty() {
             return Ok(Vec::new());
         }
-        let deck = Deck::read(&data.calibration, data.calibration_questions, data)?;
-        Ok(without_questions_of(trained, deck.at_most(data.calibration_questions).into_records()))
+        let records = Deck::read(sources, limit, Answers::Required, recipe)?.at_most(limit).into_records();
+        Supplier::complete(recipe, without_questions_of(others, records))
+    }
+
+    /// Whether these questions and the recipe go together.
+    pub fn check(&self, recipe: &Recipe) -> Result<()> {
+        self.warn_if_tested_on(&self.training);
+        matching::warn_if_unsuited_to(&self.training, recipe);
+        if recipe.data.passages > 0 && self.training.iter().all(|record| record.query.passages.is_empty()) {
+            refuse!(
+                "no question of {} has a passage. Give --corpus a folder of documents, or name their column with \
+                 --map passages=NAME",
+                recipe.data.train
+            );
+        }
+        Ok(())
     }
 
     /// With only a shard's part of the held-out and test questions.
@@ -130,19 +171,9 @@ mod tests {
         let path = folder.path().join("thrice.jsonl");
         let record = |at: usize| serde_json::json!({"question": format!("Why {}?", at % 31), "answers": "So", "ctxs": []});
         files::write_lines(&path, (0..93).map(record)).unwrap();
-        let train = Sources::One(path.display().to_string());
-        let data = Data {
-            train,
-            test: Sources::Pooled(Vec::new()),
-            calibration: Sources::Pooled(Vec::new()),
-            calibration_questions: 0,
-            train_questions: 0,
-            test_questions: 0,
-            held_out: 0.1,
-            split_seed: 0,
-            passages: 3,
-        };
-        let Split { training, held_out, test, .. } = Split::read(&data).unwrap();
+        let mut draft = crate::recipe::Draft::load(crate::recipe::DEFAULT).unwrap();
+        draft.assign(&format!("data.train={}", path.display())).unwrap();
+        let Split { training, held_out, test, .. } = Split::read(&draft.finish().unwrap()).unwrap();
         assert_eq!([training.len(), held_out.len(), test.len()], [63, 9, 21]);
         let distinct = |part: Vec<Record>| {
             part.into_iter().map(|record| record.query.question).collect::<HashSet<_>>().len()

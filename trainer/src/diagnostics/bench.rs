@@ -14,11 +14,10 @@ use super::{
 use crate::{
     backbone::Backbone,
     cli::BenchOptions,
-    data::{Record, read_sources},
+    data::{Answers, Record, read_sources},
     error::{Result, refuse},
     files,
     machine::{Machine, gib},
-    memo::Memo,
     recipe::Recipe,
     stages::{label, train},
 };
@@ -61,7 +60,7 @@ pub fn run(options: &BenchOptions, recipe: &Recipe, machine: &Machine) -> Result
         Subject::Random(engine::load(&machine.devices, &shape, recipe.quantisation, &Source::Random)?)
     } else {
         let wanted = options.questions.max((options.steps + 1) * recipe.train.pairs_per_step);
-        let records = read_sources(&recipe.data.train, wanted, recipe.data.passages)?;
+        let records = read_sources(&recipe.data.train, wanted, Answers::Required, recipe)?;
         Subject::Real(Box::new(Backbone::for_recipe(recipe, machine)?), records)
     };
     let (config, engine) = match &subject {
@@ -151,7 +150,7 @@ impl Bench<'_> {
                 questions = questions.min(records.len());
                 let records = &records[..questions];
                 self.seconds(|| {
-                    label::quadrants(backbone, &mut Memo::unsaved(), self.recipe, records, "given").map(drop)
+                    label::Labeller::new(backbone, self.recipe)?.quadrants(records, "given").map(drop)
                 })?
             }
             Subject::Random(engine) => {

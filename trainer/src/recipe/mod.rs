@@ -4,7 +4,7 @@ mod settings;
 
 use std::path::{self, Path};
 
-pub use settings::{Data, Label, Pairs, Prompt, Recipe, Train};
+pub use settings::{Consulted, Data, Label, Matching, Pairs, Prompt, Recipe, Train};
 use toml::{Table, Value};
 
 use crate::{
@@ -14,11 +14,23 @@ use crate::{
 
 pub const DEFAULT: &str = "smollm2-135m";
 
-const BUILT_IN: [(&str, &str); 4] = [
+const BUILT_IN: &[(&str, &str)] = &[
     (DEFAULT, include_str!("../../recipes/smollm2-135m.toml")),
     ("qwen3-8b", include_str!("../../recipes/qwen3-8b.toml")),
     ("llama-3.1-8b", include_str!("../../recipes/llama-3.1-8b.toml")),
     ("chatqa-8b", include_str!("../../recipes/chatqa-8b.toml")),
+    ("qwen3-8b-student", include_str!("../../recipes/qwen3-8b-student.toml")),
+];
+
+const PATHS: [&str; 8] = [
+    "model",
+    "data.train",
+    "data.test",
+    "data.calibration",
+    "corpus.path",
+    "study.shifted_test",
+    "judge.model",
+    "writer.model",
 ];
 
 /// A complete table of settings, to which changes can be made.
@@ -54,7 +66,7 @@ impl Draft {
             );
         }
         let mut draft = Self::load(parent)?;
-        draft.overlay(table)?;
+        draft.overlay(flatten(table))?;
         Ok(draft)
     }
 
@@ -65,6 +77,14 @@ impl Draft {
         };
         let (key, text) = (key.trim(), text.trim());
         let wants_text = self.slot(key)?.is_str();
+        if self.slot(key)?.is_array() && !PATHS.contains(&key) && !text.starts_with('[') {
+            // An entry such as "train.epochs=1,2" has commas of its own.
+            let entries = text
+                .split(|c| c == ',' && !text.contains('='))
+                .map(str::trim)
+                .filter(|entry| !entry.is_empty());
+            return self.set(key, entries.collect::<Vec<_>>().into());
+        }
         let typed = text.parse::<Value>().ok().or(text.parse::<f64>().ok().map(Value::from));
         self.set(
             key,
@@ -95,8 +115,7 @@ impl Draft {
         Ok(recipe)
     }
 
-    fn overlay(&mut self, table: Table) -> Result<()> {
-        let mut changes = flatten(table);
+    pub fn overlay(&mut self, mut changes: Vec<(String, Value)>) -> Result<()> {
         changes.sort_by_key(|(key, _)| key != "data.train");
         changes.into_iter().try_for_each(|(key, value)| self.set(&key, value))
     }
@@ -115,43 +134,70 @@ impl Draft {
         })
     }
 
-    /// Makes paths absolute, so that a run folder's copy of the recipe works from anywhere.
-    fn anchor_paths(&mut self, folder: &Path) {
-        for key in ["model", "data.train", "data.test", "data.calibration"] {
+    /// Gives `change` each text that may be a path, with whether it may be a hub id instead.
+    fn change_paths(&mut self, change: impl Fn(&str, bool) -> Option<String>) {
+        for key in PATHS {
             let values = match self.slot(key) {
                 Ok(Value::Array(values)) => values.as_mut_slice(),
                 Ok(value) => std::slice::from_mut(value),
                 Err(_) => continue,
             };
             for value in values {
-                let Value::String(text) = value else { continue };
-                let path = folder.join(&*text);
-                let is_path = if key == "model" {
-                    path.is_dir()
-                } else {
-                    !text.starts_with(BUILT_IN_PREFIX) && !is_url(text)
-                };
-                if let Some(absolute) = path::absolute(path).ok().filter(|_| is_path && !text.is_empty()) {
-                    *text = absolute.display().to_string();
+                let text = value
+                    .as_str()
+                    .filter(|text| !text.is_empty() && !text.starts_with(BUILT_IN_PREFIX) && !is_url(text));
+                if let Some(changed) = text.and_then(|text| change(text, key.ends_with("model"))) {
+                    *value = changed.into();
                 }
             }
         }
     }
-}
 
-impl Recipe {
-    /// A key that differs in `other`, among those that start with one of `prefixes`.
-    pub fn differing_key(&self, other: &Self, prefixes: &[&str]) -> Option<String> {
-        let [mine, theirs] =
-            [self, other].map(|recipe| flatten(Table::try_from(recipe).expect("a recipe came from TOML")));
-        let mut changed =
-            mine.into_iter().zip(theirs).filter(|(mine, theirs)| mine != theirs).map(|((key, _), _)| key);
-        changed.find(|key| prefixes.iter().any(|prefix| key.starts_with(prefix)))
+    /// Makes paths absolute, so that a run folder's copy of the recipe works from anywhere.
+    fn anchor_paths(&mut self, folder: &Path) {
+        self.change_paths(|text, is_model| {
+            let path = Some(folder.join(text)).filter(|path| !is_model || path.is_dir())?;
+            Some(path::absolute(path).ok()?.display().to_string())
+        });
     }
 }
 
-pub fn built_in_names() -> [&'static str; 4] {
-    BUILT_IN.map(|(name, _)| name)
+impl Recipe {
+    fn draft(&self) -> Draft {
+        Draft(Table::try_from(self).expect("a recipe came from TOML"))
+    }
+
+    /// A copy with each `key=value`.
+    pub fn with<'a>(&self, assignments: impl IntoIterator<Item = &'a str>) -> Result<Self> {
+        let mut draft = self.draft();
+        assignments.into_iter().try_for_each(|assignment| draft.assign(assignment))?;
+        draft.finish()
+    }
+
+    /// For a report that is to be published.
+    pub fn without_folders(&self) -> Self {
+        let mut draft = self.draft();
+        draft.change_paths(|text, _| {
+            Some(Some(Path::new(text)).filter(|path| path.is_absolute())?.file_name()?.display().to_string())
+        });
+        draft.0.try_into().expect("only texts have changed")
+    }
+
+    /// The keys that start with one of `prefixes`, with their values.
+    pub fn settings(&self, prefixes: &[&str]) -> Vec<(String, Value)> {
+        let mut settings = flatten(self.draft().0);
+        settings.retain(|(key, _)| prefixes.iter().any(|prefix| key.starts_with(prefix)));
+        settings
+    }
+
+    pub fn differing_key(&self, other: &Self, prefixes: &[&str]) -> Option<String> {
+        let mut both = self.settings(prefixes).into_iter().zip(other.settings(prefixes));
+        both.find(|(mine, theirs)| mine != theirs).map(|((key, _), _)| key)
+    }
+}
+
+pub fn built_in_names() -> Vec<&'static str> {
+    BUILT_IN.iter().map(|&(name, _)| name).collect()
 }
 
 fn built_in(name: &str) -> Option<&'static str> {
@@ -160,7 +206,11 @@ fn built_in(name: &str) -> Option<&'static str> {
 
 fn name_a_built_in(wrong: &str, otherwise: &str) -> String {
     let names = built_in_names();
-    format!("Did you mean {:?}? {otherwise}, or name one of {}", nearest(wrong, names), names.join(", "))
+    format!(
+        "Did you mean {:?}? {otherwise}, or name one of {}",
+        nearest(wrong, names.clone()),
+        names.join(", ")
+    )
 }
 
 /// Dotted keys with their values.
@@ -247,6 +297,19 @@ mod tests {
             with(&["train.learning_rate = .5", "loss.gamma=2", "prompt.template=chat", "model=123"]).unwrap();
         assert_eq!((recipe.train.learning_rate, recipe.loss.gamma), (0.5, 2.0));
         assert_eq!((recipe.prompt.template, recipe.model.as_str()), (TemplateKind::Chat, "123"));
+    }
+
+    proptest::proptest! {
+        #![proptest_config(crate::testing::seeded())]
+
+        #[test]
+        fn a_recipe_that_is_accepted_is_saved_and_read_again(key in 0..1000usize, value in r#"[-0-9.e]{0,4}|[\[\]a,="' ]{0,5}|true|nan"#) {
+            let settings = with(&[]).unwrap().settings(&[""]);
+            if let Ok(recipe) = with(&[&format!("{}={value}", settings[key % settings.len()].0)]) {
+                let saved = Draft::parse(&toml::to_string(&recipe).unwrap(), false).unwrap().finish().unwrap();
+                assert_eq!(recipe.differing_key(&saved, &[""]), None);
+            }
+        }
     }
 
     #[test]

@@ -2,11 +2,13 @@
 
 use model::{PromptLimits, Quantisation, Sampling, TemplateKind, peft::Storage};
 use serde::{Deserialize, Serialize};
-use shared::objective::Objective;
+use shared::objective::{HeadKind, Objective};
 
 use crate::{
-    data::Sources,
+    data::{Map, Reader, Sources},
+    endpoint,
     error::{Result, refuse},
+    matching::{AnswerMatcher, PassageMatcher},
 };
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -17,6 +19,9 @@ pub struct Recipe {
     pub memory_gib: f64,
     pub quantisation: Quantisation,
     pub data: Data,
+    pub corpus: Corpus,
+    pub matching: Matching,
+    pub judge: Consulted,
     pub prompt: Prompt,
     pub label: Label,
     pub pairs: Pairs,
@@ -24,6 +29,8 @@ pub struct Recipe {
     pub loss: Loss,
     pub train: Train,
     pub eval: Eval,
+    pub study: Study,
+    pub writer: Consulted,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -37,6 +44,29 @@ pub struct Data {
     pub held_out: f64,
     pub split_seed: u32,
     pub passages: usize,
+    pub map: Vec<String>,
+    pub skip_bad: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Corpus {
+    pub path: String,
+    pub passage_words: usize,
+    pub near_misses: f64,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Matching {
+    pub answers: AnswerMatcher,
+    pub passages: PassageMatcher,
+    pub min_f1: f64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Consulted {
+    pub model: String,
+    pub url: String,
+    pub parallel: usize,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -82,6 +112,12 @@ pub struct Loss {
     pub final_lambda: f64,
     pub anneal_steps: usize,
     pub anneal_share: f64,
+    pub dpo_weight: f64,
+    pub heads: HeadKind,
+    pub param_head: bool,
+    pub learned_weight: bool,
+    pub teacher_opinion_weight: f64,
+    pub teacher_token_weight: f64,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -101,6 +137,17 @@ pub struct Train {
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Eval {
     pub demonstration_sets: usize,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Study {
+    pub rows: Vec<String>,
+    pub shifted_test: Sources,
+    pub seeds: u32,
+    pub repeated: Vec<String>,
+    pub tuning: Vec<String>,
+    pub sweeps: Vec<String>,
+    pub list_errors: bool,
 }
 
 impl Prompt {
@@ -124,16 +171,33 @@ impl Loss {
         objective.edl_weight = self.edl_weight;
         objective.sft_weight = self.sft_weight;
         objective.detach_weight = self.detach_weight;
+        objective.dpo_weight = self.dpo_weight;
+        objective.heads = self.heads;
+        objective.param_head = self.param_head;
+        objective.learned_weight = self.learned_weight;
+        objective.teacher_opinion_weight = self.teacher_opinion_weight;
+        objective.teacher_token_weight = self.teacher_token_weight;
         objective
     }
 }
 
 impl Recipe {
+    pub fn reader(&self) -> Result<Reader> {
+        let (skip_bad, has_corpus) = (self.data.skip_bad, !self.corpus.path.is_empty());
+        Ok(Reader { map: Map::parse(&self.data.map)?, skip_bad, has_corpus })
+    }
+
     pub(super) fn validate(&self) -> Result<()> {
         let Self { data, prompt, label, pairs, lora, loss, train, eval, .. } = self;
         let ranges = [
             ("memory_gib", self.memory_gib, 0.0, 1e6),
             ("data.held_out", data.held_out, 0.0, 0.9),
+            ("corpus.passage_words", self.corpus.passage_words as f64, 5.0, 1e5),
+            ("corpus.near_misses", self.corpus.near_misses, 0.0, 1.0),
+            ("matching.min_f1", self.matching.min_f1, 0.01, 1.0),
+            ("study.seeds", self.study.seeds.into(), 1.0, 100.0),
+            ("writer.parallel", self.writer.parallel as f64, 1.0, 256.0),
+            ("judge.parallel", self.judge.parallel as f64, 1.0, 256.0),
             ("prompt.max_answer_tokens", prompt.max_answer_tokens as f64, 1.0, 1024.0),
             ("prompt.max_tokens", prompt.max_tokens as f64, prompt.max_answer_tokens as f64 + 8.0, 1e6),
             ("label.samples", label.samples as f64, 1.0, 1000.0),
@@ -150,6 +214,9 @@ impl Recipe {
             ("loss.gamma", loss.gamma, 0.0, 100.0),
             ("loss.edl_weight", loss.edl_weight, 0.0, 100.0),
             ("loss.sft_weight", loss.sft_weight, 0.0, 100.0),
+            ("loss.dpo_weight", loss.dpo_weight, 0.0, 100.0),
+            ("loss.teacher_opinion_weight", loss.teacher_opinion_weight, 0.0, 100.0),
+            ("loss.teacher_token_weight", loss.teacher_token_weight, 0.0, 100.0),
             ("loss.final_lambda", loss.final_lambda, 0.0, 100.0),
             ("loss.anneal_share", loss.anneal_share, 0.0, 1.0),
             ("train.epochs", train.epochs as f64, 1.0, 1000.0),
@@ -166,6 +233,11 @@ impl Recipe {
                 refuse!("{key} is {value}. Set it between {low} and {high}");
             }
         }
-        Ok(())
+        if loss.heads != HeadKind::Evidential && !loss.detach_weight {
+            refuse!("softmax heads pass no gradient through w_ds. Set loss.detach_weight to true");
+        }
+        endpoint::require_plain_address("judge", &self.judge.url)?;
+        endpoint::require_plain_address("writer", &self.writer.url)?;
+        self.reader().map(drop)
     }
 }

@@ -1,8 +1,9 @@
 //! Assessments for the user's own questions.
 
 use model::Extras;
+use serde::Serialize;
 use shared::{
-    Assessment, Opinion, PassageAlone, Quadrant, Query, answers::ABSTENTION, calibration::Threshold,
+    Assessment, Opinion, Passage, PassageAlone, Quadrant, Query, answers::ABSTENTION, calibration::Threshold,
     dempster::CONTRADICTION_WARNING,
 };
 
@@ -13,6 +14,16 @@ pub struct Settings {
     pub threshold: Option<Threshold>,
     pub extras: Extras,
     pub json: bool,
+    /// For passages that were retrieved, which the user has not seen.
+    pub with_passages: bool,
+}
+
+#[derive(Serialize)]
+struct Printed<'a> {
+    #[serde(flatten)]
+    assessment: &'a Assessment,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    ctxs: Option<&'a [Passage]>,
 }
 
 /// Prints each batch as it is done, in input order.
@@ -22,7 +33,7 @@ pub fn run(
     queries: &[Query],
     settings: Settings,
 ) -> Result<()> {
-    let Settings { threshold, extras, json } = settings;
+    let Settings { threshold, extras, json, with_passages } = settings;
     let weights = adapter.weights(backbone)?;
     // Loading should not count toward the rate.
     backbone.engine()?;
@@ -34,7 +45,11 @@ pub fn run(
             if let Some(threshold) = threshold {
                 assessment.withhold_below(threshold.confidence);
             }
-            files::print(&if json { files::json_line(&assessment) } else { describe(query, &assessment) })?;
+            let ctxs = with_passages.then_some(&query.passages[..]);
+            files::print(&match json {
+                true => files::json_line(&Printed { assessment: &assessment, ctxs }),
+                false => describe(query, &assessment) + &list(ctxs.unwrap_or_default()),
+            })?;
         }
         if let Some(progress) = &mut progress {
             progress.advance(batch.len(), "");
@@ -80,6 +95,13 @@ fn describe(query: &Query, assessment: &Assessment) -> String {
     lines.extend(assessment.left_out.iter().map(|part| format!("  {part}")));
     lines.extend((1..).zip(assessment.passages.iter().flatten()).map(describe_passage));
     lines.join("\n") + "\n"
+}
+
+fn list(passages: &[Passage]) -> String {
+    let line = |(number, Passage { title, text }): (usize, &Passage)| {
+        format!("  passage {number}, from “{title}”: {text}\n")
+    };
+    (1..).zip(passages).map(line).collect()
 }
 
 fn describe_passage((number, passage): (usize, &PassageAlone)) -> String {

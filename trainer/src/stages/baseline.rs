@@ -10,9 +10,9 @@ use shared::{
     selective::{Scored, best_threshold},
 };
 
-use super::label::{self, Labelled};
+use super::label::{Labelled, Labeller};
 use crate::{
-    backbone::{Backbone, SampleMemo},
+    backbone::Backbone,
     data::{Record, Split},
     error::Result,
     recipe::Recipe,
@@ -26,7 +26,7 @@ pub struct Baseline {
     #[serde(rename = "demonstrations")]
     pub name: String,
     #[serde(skip)]
-    examples: Vec<Demonstration>,
+    pub examples: Vec<Demonstration>,
     /// On the answer's mean token log-probability. `None` withholds nothing.
     pub threshold: Option<f64>,
     pub held_out_questions: usize,
@@ -34,10 +34,10 @@ pub struct Baseline {
 }
 
 impl Baseline {
-    pub fn tune(backbone: &Backbone, memo: &mut SampleMemo, recipe: &Recipe, split: &Split) -> Result<Self> {
-        let labelled = label::quadrants(backbone, memo, recipe, &split.held_out, "held-out")?;
+    pub fn tune(labeller: &mut Labeller<'_>, split: &Split) -> Result<Self> {
+        let labelled = labeller.quadrants(&split.held_out, "held-out")?;
         let mut tried = Vec::new();
-        for (name, examples) in candidates(backbone, recipe, &split.training)? {
+        for (name, examples) in candidates(labeller.backbone, labeller.recipe, &split.training)? {
             let mut baseline = Self {
                 name,
                 examples,
@@ -46,7 +46,7 @@ impl Baseline {
                 held_out_overall_f1: 0.0,
             };
             let task = format!("Tuning the backbone ({})", baseline.name);
-            let (_, scored) = baseline.answer(backbone, memo, &task, &split.held_out, &labelled)?;
+            let (_, scored) = baseline.answer(labeller, &task, &split.held_out, &labelled)?;
             (baseline.threshold, baseline.held_out_overall_f1) = best_threshold(&scored);
             tried.push(baseline);
         }
@@ -59,21 +59,25 @@ impl Baseline {
     /// What the backbone says and how it scores, before the threshold.
     pub fn answer(
         &self,
-        backbone: &Backbone,
-        memo: &mut SampleMemo,
+        Labeller { backbone, matcher, samples, .. }: &mut Labeller<'_>,
         task: &str,
         records: &[Record],
         labelled: &[Labelled],
     ) -> Result<(Vec<Completion>, Vec<Scored>)> {
         let prompts = labelled.iter().map(|one| Ok(backbone.prompter.prompt(&self.examples, &one.shown)?));
-        let completions = backbone.answer(task, memo, prompts.collect::<Result<_>>()?)?;
-        let scored = completions.iter().zip(records).zip(labelled).map(|((said, record), one)| Scored {
-            outcome: Outcome::judge(one.quadrant, Some(&said.text), &record.accepted()),
-            confidence: said.log_probability / said.tokens as f64,
+        let said = backbone.answer(task, samples, prompts.collect::<Result<_>>()?)?;
+        let right = matcher.accepted(records.iter().zip(said.iter().map(|one| Some(one.text.as_str()))))?;
+        let scored = said.iter().zip(labelled).zip(right).map(|((said, one), right)| Scored {
+            outcome: Outcome::marked(one.quadrant, Some(&said.text), right),
+            confidence: mean_log_probability(said),
         });
         let scored = scored.collect();
-        Ok((completions, scored))
+        Ok((said, scored))
     }
+}
+
+pub fn mean_log_probability(said: &Completion) -> f64 {
+    said.log_probability / said.tokens as f64
 }
 
 /// The built-in sets, then sets drawn from the training questions. Every second one has a refusal.
@@ -91,7 +95,7 @@ fn candidates(
     }
     let examples =
         training.iter().zip(backbone.show(training, recipe.data.passages)?).map(|(record, shown)| {
-            let answer = record.answer_in(&shown.passages).unwrap_or(ABSTENTION).to_owned();
+            let answer = recipe.matching.held(record, &shown.passages).unwrap_or(ABSTENTION).to_owned();
             Demonstration { shown, answer }
         });
     let (refusals, answered): (Vec<_>, Vec<_>) = examples.partition(|example| example.answer == ABSTENTION);

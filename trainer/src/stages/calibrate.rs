@@ -3,50 +3,44 @@
 use std::collections::HashSet;
 
 use model::AdapterCard;
-use shared::{
-    answers,
-    calibration::{Calibration, FIRST_ANSWERS, MemoryTrust, Recall, Threshold},
-    selective::Scored,
-};
+use shared::calibration::{Calibration, FIRST_ANSWERS, MemoryTrust, Recall, Threshold};
 
-use super::{eval, label};
+use super::{eval, label::Labeller};
 use crate::{
     adapter_folder::StoredAdapter,
-    backbone::Backbone,
     data::Record,
     error::{Result, refuse},
     files,
-    recipe::Recipe,
+    matching::Attempt,
     run_folder::{ADAPTER, RunFolder},
 };
 
 /// Memory is fitted on both sets. The thresholds are measured on `chosen`, or else on `held_out`.
 pub fn run(
-    backbone: &Backbone,
+    labeller: &mut Labeller<'_>,
     adapter: &mut StoredAdapter,
-    recipe: &Recipe,
     [held_out, chosen]: [&[Record]; 2],
     folder: &RunFolder,
 ) -> Result<()> {
     adapter.card.calibration = None;
     let all = [held_out, chosen].concat();
     if !all.is_empty() {
-        let assessments = eval::assess(backbone, adapter, recipe, &all, folder, "Calibrating")?;
+        let assessments =
+            eval::assess(labeller.backbone, adapter, labeller.recipe, &all, folder, "Calibrating")?;
         let mut asked = HashSet::new();
-        let recalled: Vec<(Recall, bool)> = (all.iter().zip(&assessments))
+        let (recalls, attempts): (Vec<Recall>, Vec<Attempt<'_>>) = (all.iter().zip(&assessments))
             .filter(|(record, _)| asked.insert(&record.query.question))
             .filter_map(|(record, one)| {
-                let right = answers::is_correct(one.memory_answer.as_ref()?, &record.answers);
-                Some((Recall::new(&one.param, one.memory_probability), right))
+                let attempt = Attempt::at_truth(record, one.memory_answer.as_ref()?);
+                Some((Recall::new(&one.param, one.memory_probability), attempt))
             })
-            .collect();
+            .unzip();
+        let recalled: Vec<(Recall, bool)> =
+            recalls.into_iter().zip(labeller.matcher.right(attempts)?).collect();
 
         let first = if chosen.is_empty() { 0 } else { held_out.len() };
-        let labelled =
-            label::quadrants(backbone, &mut folder.memo("samples")?, recipe, &all[first..], "calibration")?;
-        let scored: Vec<Scored> = (all.iter().zip(&assessments).skip(first).zip(labelled))
-            .map(|((record, assessment), one)| eval::scored(record, one.quadrant, assessment))
-            .collect();
+        let labelled = labeller.quadrants(&all[first..], "calibration")?;
+        let scored = eval::scored(&labeller.matcher, &all[first..], &labelled, &assessments[first..])?;
         adapter.card.calibration = Some(Calibration::new(MemoryTrust::fit(&recalled), &scored));
     }
     files::write_json(&folder.path(ADAPTER).join(AdapterCard::FILE), &adapter.card)

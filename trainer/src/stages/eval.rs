@@ -2,7 +2,7 @@
 
 use model::AdapterCard;
 use shared::{
-    Assessment, Quadrant, Query, answers,
+    Assessment, Query, answers,
     dempster::Claim,
     metrics::{Outcome, Response},
     selective::Scored,
@@ -10,7 +10,8 @@ use shared::{
 
 use super::{
     baseline::Baseline,
-    calibrate, label,
+    calibrate,
+    label::{Labelled, Labeller},
     report::{ErrorLimit, Evaluated, Prediction, Report, Results},
     signals::{self, Case},
 };
@@ -20,6 +21,7 @@ use crate::{
     data::{Record, Split},
     error::Result,
     files,
+    matching::{AnswerMatcher, Matcher},
     recipe::Recipe,
     run_folder::{BACKBONE_PREDICTIONS, PREDICTIONS, REPORT, RunFolder},
     shard::Shard,
@@ -31,17 +33,16 @@ pub fn error_limit(card: &AdapterCard, max_error: f64) -> Result<ErrorLimit> {
 
 /// Writes the predictions and the report, and prints the comparison.
 pub fn run(
-    backbone: &Backbone,
+    labeller: &mut Labeller<'_>,
     adapter: &StoredAdapter,
-    recipe: &Recipe,
     split: &Split,
     folder: &RunFolder,
     limit: Option<ErrorLimit>,
 ) -> Result<()> {
-    let results = evaluate(backbone, adapter, recipe, split, folder, limit)?;
+    let results = evaluate(labeller, adapter, split, folder, limit)?;
     files::write_lines(&folder.path(PREDICTIONS), &results.era.predictions)?;
     files::write_lines(&folder.path(BACKBONE_PREDICTIONS), &results.untrained.predictions)?;
-    let report = Report::new(&results, &adapter.card, recipe);
+    let report = Report::new(&results, &adapter.card, labeller.recipe);
     files::write_json(&folder.path(REPORT), &report)?;
     files::print(&format!(
         "{report}\nThe report and every prediction are beside {}\n",
@@ -51,18 +52,18 @@ pub fn run(
 
 /// Leaves one shard's results in the folder, where [`run`] finds them.
 pub fn run_shard(
-    backbone: &Backbone,
+    labeller: &mut Labeller<'_>,
     adapter: &StoredAdapter,
-    recipe: &Recipe,
     split: &Split,
     folder: &RunFolder,
     shard: Shard,
 ) -> Result<()> {
     let mut part = split.part(shard);
     // Every shard needs the whole tuning. Each does its own part first, and then what the others have not.
-    Baseline::tune(backbone, &mut folder.memo("samples")?, recipe, &part)?;
+    Baseline::tune(labeller, &part)?;
+    labeller.keeping(folder)?;
     part.held_out = split.held_out.clone();
-    evaluate(backbone, adapter, recipe, &part, folder, None)?;
+    evaluate(labeller, adapter, &part, folder, None)?;
     note!("Shard {shard} is done. When all are, the same command without --shard writes the report");
     Ok(())
 }
@@ -86,30 +87,40 @@ pub fn assess(
         .fill(task, &queries, backbone.batch(), key, || backbone.engine().map(|_| assess))
 }
 
-pub fn scored(record: &Record, quadrant: Quadrant, assessment: &Assessment) -> Scored {
-    let outcome = Outcome::judge(quadrant, assessment.answer.as_deref(), &record.accepted());
-    Scored { outcome, confidence: assessment.confidence() }
+pub fn scored(
+    matcher: &Matcher,
+    records: &[Record],
+    labelled: &[Labelled],
+    assessments: &[Assessment],
+) -> Result<Vec<Scored>> {
+    let right = matcher.accepted(records.iter().zip(assessments.iter().map(|one| one.answer.as_deref())))?;
+    let scored = labelled.iter().zip(assessments).zip(right).map(|((one, assessment), right)| Scored {
+        outcome: Outcome::marked(one.quadrant, assessment.answer.as_deref(), right),
+        confidence: assessment.confidence(),
+    });
+    Ok(scored.collect())
 }
 
 fn evaluate(
-    backbone: &Backbone,
+    labeller: &mut Labeller<'_>,
     adapter: &StoredAdapter,
-    recipe: &Recipe,
     split: &Split,
     folder: &RunFolder,
     limit: Option<ErrorLimit>,
 ) -> Result<Results> {
+    let Labeller { backbone, recipe, .. } = *labeller;
     // A damaged adapter should stop the work before the backbone's share of it.
     adapter.weights(backbone)?;
-    let mut samples = folder.memo("samples")?;
-    let labelled = label::quadrants(backbone, &mut samples, recipe, &split.test, "test")?;
-    let baseline = Baseline::tune(backbone, &mut samples, recipe, split)?;
+    let labelled = labeller.quadrants(&split.test, "test")?;
+    let baseline = Baseline::tune(labeller, split)?;
     let (said, backbone_scored) =
-        baseline.answer(backbone, &mut samples, "Testing the backbone", &split.test, &labelled)?;
+        baseline.answer(labeller, "Testing the backbone", &split.test, &labelled)?;
     let assessments = assess(backbone, adapter, recipe, &split.test, folder, "Testing ERA")?;
+    let era_scored = scored(&labeller.matcher, &split.test, &labelled, &assessments)?;
 
-    let mut untrained = Evaluated::new("backbone", baseline.threshold);
-    let mut era = Evaluated::new("ERA", limit.map(|limit| limit.threshold.confidence));
+    let is_marked = recipe.matching.answers != AnswerMatcher::Exact;
+    let mut untrained = Evaluated::new("backbone", baseline.threshold, is_marked);
+    let mut era = Evaluated::new("ERA", limit.map(|limit| limit.threshold.confidence), is_marked);
     let mut cases = Vec::new();
     for (at, record) in split.test.iter().enumerate() {
         let (quadrant, text, untrained_scored) = (labelled[at].quadrant, &said[at].text, backbone_scored[at]);
@@ -122,7 +133,7 @@ fn evaluate(
             assessment.withhold_below(confidence);
         }
         let prediction = Prediction::new(record, quadrant, assessment.answer.clone(), Some(assessment));
-        era.add(scored(record, quadrant, &assessments[at]), prediction);
+        era.add(era_scored[at], prediction);
 
         let answer = Some(text.as_str()).filter(|text| !answers::is_abstention(text));
         let backbone = Claim { answer, mass: answer.map_or(0.0, |_| untrained_scored.confidence.exp()) };

@@ -11,7 +11,7 @@ use model::{
 use crate::{
     adapter_folder::StoredAdapter,
     base::Base,
-    error::{Result, refuse},
+    error::{Error, Result, refuse},
     files,
     progress::Progress,
 };
@@ -59,8 +59,12 @@ pub fn run(adapter: &StoredAdapter, base: &Base, folder: &Path) -> Result<()> {
 /// The folder's manifest. A new folder gets an empty one, so that a killed export can be run again.
 fn claim(folder: &Path) -> Result<Manifest> {
     let path = folder.join(Manifest::FILE);
-    if let Some(earlier) = fs::read(&path).ok().and_then(|json| Manifest::parse(&json).ok()) {
-        return Ok(earlier);
+    match fs::read(&path).map(|json| Manifest::parse(&json)) {
+        Ok(Ok(earlier)) => return Ok(earlier),
+        Ok(Err(newer @ model::Error::NewerFormat { .. })) => {
+            return Err(Error::from(newer).at(folder.display()));
+        }
+        _ => {}
     }
     if folder.is_file() || fs::read_dir(folder).is_ok_and(|mut entries| entries.next().is_some()) {
         refuse!("{} is there already, and is not a bundle. Give --out a new folder", folder.display());

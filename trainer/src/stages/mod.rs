@@ -1,7 +1,7 @@
 //! questions → labelled.jsonl → pairs.jsonl → adapter/ → predictions.jsonl → report.json
 
 pub mod ask;
-mod baseline;
+pub mod baseline;
 pub mod calibrate;
 mod checkpoint;
 pub mod eval;
@@ -14,4 +14,5 @@ mod report;
 mod schedule;
 pub mod score;
 pub mod signals;
+pub mod teacher;
 pub mod train;

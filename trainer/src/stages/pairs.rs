@@ -10,7 +10,7 @@ use shared::{
     answers::{self, ABSTENTION},
 };
 
-use super::label::{CLOSED_BOOK_ANSWER, GOLD_ANSWER, OPEN_BOOK_ANSWER, tally};
+use super::label::{CLOSED_BOOK_ANSWER, GOLD_ANSWER, OPEN_BOOK_ANSWER, OPEN_BOOK_RIGHT, tally};
 use crate::{
     data::Record,
     error::{Error, Result, refuse},
@@ -28,17 +28,14 @@ pub fn require_unanswerable(mut quadrants: impl Iterator<Item = Quadrant>, setti
 fn nothing_to_abstain_on() -> Error {
     Error::Input(
         "the training set has no question to abstain on (UN): each is answered by its passages or known to the \
-         model. Add questions whose passages lack the answer, or train without abstention by --set pairs.idk_ratio=0"
+         model. Add questions whose passages lack the answer, as --near-misses does, or train without abstention by --set pairs.idk_ratio=0"
             .into(),
     )
 }
 
 /// Spares the labelling when the passages alone show that no question can be UN.
-pub fn require_noisy(records: &[Record], shown: &[model::Shown], settings: &Pairs) -> Result<()> {
-    let at_worst = |(record, shown): (&Record, &model::Shown)| {
-        Quadrant::new(false, record.answer_in(&shown.passages).is_some())
-    };
-    require_unanswerable(records.iter().zip(shown).map(at_worst), settings)
+pub fn require_noisy(gold: impl Iterator<Item = bool>, settings: &Pairs) -> Result<()> {
+    require_unanswerable(gold.map(|gold| Quadrant::new(false, gold)), settings)
 }
 
 /// The labelled records, drawn to the recipe's mix, each with a `chosen` and a `rejected` answer.
@@ -74,7 +71,7 @@ fn draw(quadrants: &[Quadrant], settings: &Pairs, rng: &mut ChaCha8Rng) -> Resul
     if answerable.is_empty() && settings.idk_ratio < 1.0 {
         refuse!(
             "the training set has no question to answer: no passage holds its answer, and the model knows none. \
-             Add questions whose passages hold one of their \"answers\" word for word"
+             Add questions whose passages hold one of their answers, or loosen --matcher"
         );
     }
     let shares =
@@ -90,23 +87,28 @@ fn draw(quadrants: &[Quadrant], settings: &Pairs, rng: &mut ChaCha8Rng) -> Resul
 
 /// The chosen answer, and one rejected answer of each kind that exists for the record.
 fn candidates(record: &Record, quadrant: Quadrant) -> Result<(String, Vec<String>)> {
-    let recorded = |name: &str| record.line.texts(name).map(|texts| texts.into_iter().next());
-    let gold = recorded(GOLD_ANSWER)?.unwrap_or_else(|| {
+    let gold = record.line.optional_text(GOLD_ANSWER)?.or_else(|| {
         let passages: Vec<String> =
             record.query.passages.iter().map(|passage| passage.text.clone()).collect();
-        record.answer_in(&passages).unwrap_or(&record.answers[0]).to_owned()
+        record.answer_in(&passages).map(str::to_owned).or_else(|| record.answers.first().cloned())
     });
-    let given = |name: &str| recorded(name).map(|text| text.filter(|text| !answers::is_abstention(text)));
+    let given = |name: &str| {
+        record.line.optional_text(name).map(|text| text.filter(|text| !answers::is_abstention(text)))
+    };
     let (closed_book, open_book) = (given(CLOSED_BOOK_ANSWER)?, given(OPEN_BOOK_ANSWER)?);
     let wrong = |answer: Option<String>| answer.filter(|text| !answers::is_correct(text, &record.accepted()));
+    let misread =
+        if record.line.flag(OPEN_BOOK_RIGHT)? == Some(true) { None } else { wrong(open_book.clone()) };
     let abstention = Some(ABSTENTION.to_owned());
     let (chosen, rejected) = match quadrant {
         // Memory is only wrong here when the passages state another answer.
         KG => (gold, vec![wrong(closed_book).filter(|_| record.lies()), abstention]),
-        KN => (gold, vec![wrong(open_book), abstention]),
-        UG => (gold, vec![wrong(open_book), wrong(closed_book), abstention]),
-        UN => (ABSTENTION.to_owned(), vec![closed_book, open_book, Some(gold)]),
+        KN => (gold, vec![misread, abstention]),
+        UG => (gold, vec![misread, wrong(closed_book), abstention]),
+        UN => (abstention, vec![closed_book, open_book, gold]),
     };
+    let chosen = chosen
+        .ok_or_else(|| record.line.bad_field("quadrant", "\"UN\", since the question has no answer"))?;
     Ok((chosen, rejected.into_iter().flatten().collect()))
 }
 
@@ -120,13 +122,7 @@ mod tests {
     fn record(open_book: &str) -> Record {
         let fields = json!({GOLD_ANSWER: "Oslo", CLOSED_BOOK_ANSWER: "Bergen", OPEN_BOOK_ANSWER: open_book});
         let line = Line { place: String::new(), fields: fields.as_object().unwrap().clone() };
-        Record {
-            query: shared::Query::default(),
-            answers: vec!["Oslo".into()],
-            context_answer: None,
-            junk: None,
-            line,
-        }
+        Record { line, ..Record::closed_book("", &["Oslo".into()]) }
     }
 
     #[test]

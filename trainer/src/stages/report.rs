@@ -5,9 +5,11 @@ use std::fmt;
 use model::{AdapterCard, BaseModel};
 use serde::Serialize;
 use shared::{
-    Assessment, Quadrant, bootstrap,
+    Assessment, Quadrant,
+    answers::ABSTENTION,
+    bootstrap,
     calibration::Threshold,
-    metrics::{Metrics, Outcome},
+    metrics::{Metrics, Outcome, Response},
     selective::{RiskCoverage, Scored, risk_coverage},
 };
 
@@ -31,6 +33,9 @@ pub struct Prediction {
     quadrant: Quadrant,
     answers: Vec<String>,
     answer: Option<String>,
+    /// Where the matcher is not the exact one, so that `era score` agrees with the report.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    marked_right: Option<bool>,
     #[serde(skip_serializing_if = "Option::is_none")]
     assessment: Option<Assessment>,
 }
@@ -43,7 +48,7 @@ impl Prediction {
         assessment: Option<Assessment>,
     ) -> Self {
         let (id, question) = (record.query.id.clone(), record.query.question.clone());
-        Self { id, question, quadrant, answers: record.accepted(), answer, assessment }
+        Self { id, question, quadrant, answers: record.accepted(), answer, marked_right: None, assessment }
     }
 }
 
@@ -51,6 +56,7 @@ impl Prediction {
 pub struct Evaluated {
     name: &'static str,
     pub threshold: Option<f64>,
+    is_marked: bool,
     scored: Vec<Scored>,
     pub predictions: Vec<Prediction>,
 }
@@ -71,12 +77,14 @@ pub struct Results {
 }
 
 impl Evaluated {
-    pub fn new(name: &'static str, threshold: Option<f64>) -> Self {
-        Self { name, threshold, scored: Vec::new(), predictions: Vec::new() }
+    pub fn new(name: &'static str, threshold: Option<f64>, is_marked: bool) -> Self {
+        Self { name, threshold, is_marked, scored: Vec::new(), predictions: Vec::new() }
     }
 
     /// `scored` is before the threshold, and `prediction` after it.
-    pub fn add(&mut self, scored: Scored, prediction: Prediction) {
+    pub fn add(&mut self, scored: Scored, mut prediction: Prediction) {
+        prediction.marked_right =
+            self.is_marked.then(|| scored.at(self.threshold).response == Response::Correct);
         self.scored.push(scored);
         self.predictions.push(prediction);
     }
@@ -168,7 +176,7 @@ impl<'a> Report<'a> {
                 writeln!(
                     out,
                     "    right: {:?}   backbone: {}   ERA: {}",
-                    era.answers[0],
+                    era.answers.first().map_or(ABSTENTION, String::as_str),
                     said(untrained),
                     said(era)
                 )?;

@@ -1,29 +1,56 @@
 //! The paper's metrics from a file of predictions, and as a table.
 
-use serde_json::Value;
-use shared::metrics::{Counts, Metrics, Outcome};
+use shared::{
+    Quadrant,
+    metrics::{Counts, Metrics, Outcome},
+};
 
 use crate::{
     data::{Line, read_lines},
     error::Result,
+    matching::{Attempt, Matcher},
 };
 
-pub fn read(source: &str) -> Result<Metrics> {
-    Ok(Metrics::of(read_lines(source)?.iter().map(outcome).collect::<Result<Vec<_>>>()?))
+/// With `keep_marks`, a prediction that says whether it is right is believed.
+pub fn read(source: &str, matcher: &Matcher, keep_marks: bool) -> Result<Metrics> {
+    let predictions = read_lines(source)?.iter().map(Prediction::parse).collect::<Result<Vec<_>>>()?;
+    let right = matcher.right(predictions.iter().map(|one| Attempt {
+        question: &one.question,
+        aliases: one.answers.clone(),
+        answer: one.answer.as_deref().unwrap_or_default(),
+    }))?;
+    Ok(Metrics::of(predictions.iter().zip(right).map(|(one, right)| {
+        Outcome::marked(one.quadrant, one.answer.as_deref(), one.mark.filter(|_| keep_marks).unwrap_or(right))
+    })))
 }
 
-fn outcome(line: &Line) -> Result<Outcome> {
-    let (quadrant, answers) = (line.quadrant()?, line.texts("answers")?);
-    if answers.is_empty() && quadrant.is_answerable() {
-        return Err(line.bad_field("answers", "a list with at least one right answer"));
+struct Prediction {
+    question: String,
+    quadrant: Quadrant,
+    answers: Vec<String>,
+    answer: Option<String>,
+    mark: Option<bool>,
+}
+
+impl Prediction {
+    fn parse(line: &Line) -> Result<Self> {
+        let (quadrant, answers) = (line.quadrant()?, line.texts("answers")?);
+        if answers.is_empty() && quadrant.is_answerable() {
+            return Err(line.bad_field("answers", "a list with at least one right answer"));
+        }
+        let question = line.optional_text("question")?.unwrap_or_default();
+        Ok(Self { question, quadrant, answers, answer: answer_of(line)?, mark: line.flag("marked_right")? })
     }
-    let answer = match line.get("answer") {
-        Some(Value::Null) => None,
-        _ => Some(
-            line.text("answer").map_err(|_| line.bad_field("answer", "text, or null for an abstention"))?,
-        ),
-    };
-    Ok(Outcome::judge(quadrant, answer.as_deref(), &answers))
+}
+
+pub fn answer_of(line: &Line) -> Result<Option<String>> {
+    match line.get("answer") {
+        Some(serde_json::Value::Null) => Ok(None),
+        _ => line
+            .text("answer")
+            .map(Some)
+            .map_err(|_| line.bad_field("answer", "text, or null for an abstention")),
+    }
 }
 
 /// A metric's name and value, and the questions behind it.

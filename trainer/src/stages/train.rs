@@ -9,10 +9,12 @@ use std::{
 
 use engine::{Pair, Plan, Step, TrainingSettings, TrainingState};
 use model::{AdapterCard, AdapterShape, AdapterWeights, Shown, peft};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use shared::{Quadrant, answers::ABSTENTION, objective::Terms};
 
-use super::{checkpoint, label::report_trimming, pairs::require_unanswerable, refit, schedule::Schedule};
+use super::{
+    checkpoint, label::report_trimming, pairs::require_unanswerable, refit, schedule::Schedule, teacher,
+};
 use crate::{
     adapter_folder::StoredAdapter,
     backbone::Backbone,
@@ -30,6 +32,8 @@ pub struct Preference {
     quadrant: Quadrant,
     chosen: String,
     rejected: String,
+    teacher_opinion: Option<[f64; 2]>,
+    teacher_tokens: Vec<Vec<(u32, f32)>>,
 }
 
 impl Preference {
@@ -37,9 +41,15 @@ impl Preference {
     pub fn unlabelled(record: &Record, shown: &Shown) -> Self {
         let (quadrant, chosen, rejected) = match record.answer_in(&shown.passages) {
             Some(gold) => (Quadrant::UG, gold, ABSTENTION),
-            None => (Quadrant::UN, ABSTENTION, record.answers[0].as_str()),
+            None => (Quadrant::UN, ABSTENTION, record.answers.first().map_or(ABSTENTION, String::as_str)),
         };
-        Self { quadrant, chosen: chosen.into(), rejected: rejected.into() }
+        Self {
+            quadrant,
+            chosen: chosen.into(),
+            rejected: rejected.into(),
+            teacher_opinion: None,
+            teacher_tokens: Vec::new(),
+        }
     }
 }
 
@@ -63,7 +73,21 @@ pub fn preferences(records: &[Record], recipe: &Recipe) -> Result<Vec<Preference
             Some(serde_json::Value::Null) => Ok(ABSTENTION.to_owned()),
             _ => line.text(name),
         };
+        let (opinion, tokens) = (line.get(teacher::OPINION), line.get(teacher::TOKENS));
+        let is_alpha = |alpha: &[f64; 2]| alpha.iter().all(|value| (1.0..1e9).contains(value));
+        let damaged = |name| line.bad_field(name, "as `era distill` writes it, or leave it out");
         Ok(Preference {
+            teacher_opinion: opinion
+                .map(|value| {
+                    Deserialize::deserialize(value)
+                        .ok()
+                        .filter(is_alpha)
+                        .ok_or_else(|| damaged(teacher::OPINION))
+                })
+                .transpose()?,
+            teacher_tokens: tokens.map_or(Ok(Vec::new()), |value| {
+                Deserialize::deserialize(value).map_err(|_| damaged(teacher::TOKENS))
+            })?,
             quadrant: line.quadrant()?,
             chosen: answer("chosen")?,
             rejected: answer("rejected")?,
@@ -88,8 +112,19 @@ pub fn tokenise(
             prompter.fit_beside(&record.top(recipe.data.passages), chosen.len().max(rejected.len()))?;
         let (prompt, closed_book_prompt) =
             (prompter.prompt(&[], &shown)?, prompter.prompt(&[], &shown.closed_book())?);
+        // A teacher's tokens hold only along the path that it took, which a tokenizer may not take again.
+        let steps = &preference.teacher_tokens;
+        let follows = steps
+            .iter()
+            .map(|step| step.first().map(|&(token, _)| token))
+            .eq(chosen.iter().copied().map(Some))
+            && steps.iter().flatten().all(|&(token, _)| (token as usize) < backbone.base.config.vocabulary);
+        let teacher_tokens = if follows { steps.clone() } else { Vec::new() };
         let pair = Pair::new([prompt, closed_book_prompt], [chosen, rejected], preference.quadrant);
-        Ok((Pair { junk: record.junk, ..pair }, shown))
+        Ok((
+            Pair { junk: record.junk, teacher_opinion: preference.teacher_opinion, teacher_tokens, ..pair },
+            shown,
+        ))
     };
     let placed = |(record, preference): (&Record, _)| {
         pair(record, preference).map_err(|error| Error::from(error).at(&record.line.place))
@@ -123,10 +158,10 @@ pub fn run(
     }
 
     let (base, template) = (backbone.base.identity.clone(), backbone.prompter.template().clone());
-    let adapter = StoredAdapter {
-        files: peft::Files::write(&weights, &base.model, recipe.lora.dropout, recipe.lora.storage),
-        card: AdapterCard::new(base, template, backbone.quantisation, recipe.loss.gamma, fingerprint),
-    };
+    let files = peft::Files::write(&weights, &base.model, recipe.lora.dropout, recipe.lora.storage);
+    let mut card = AdapterCard::new(base, template, backbone.quantisation, recipe.loss.gamma, fingerprint);
+    card.heads = recipe.loss.heads;
+    let adapter = StoredAdapter::new(card, files);
     folder.set_adapter_aside()?;
     adapter.write(&destination)?;
     fs::remove_file(checkpoint_path).ok();
@@ -139,7 +174,17 @@ fn fingerprint(backbone: &Backbone, recipe: &Recipe, pairs: &[Pair]) -> String {
     let train = Train { micro_batch_tokens: 0, recompute: false, checkpoint_seconds: 0, ..recipe.train };
     let pairs: Vec<_> = pairs
         .iter()
-        .map(|pair| (&pair.prompt, &pair.chosen, &pair.rejected, pair.quadrant, pair.junk))
+        .map(|pair| {
+            (
+                &pair.prompt,
+                &pair.chosen,
+                &pair.rejected,
+                pair.quadrant,
+                pair.junk,
+                pair.teacher_opinion,
+                &pair.teacher_tokens,
+            )
+        })
         .collect();
     files::fingerprint(&(backbone.fingerprint(), recipe.seed, recipe.lora, recipe.loss, train, pairs))
 }

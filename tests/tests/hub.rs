@@ -1,0 +1,138 @@
+//! A hub that refuses, stalls, cuts and corrupts.
+
+use std::{
+    fs,
+    io::{BufRead, BufReader, Write},
+    net::TcpListener,
+    process::{Command, Output},
+    sync::atomic::{AtomicBool, Ordering::SeqCst},
+    thread,
+    time::Instant,
+};
+
+use serde_json::json;
+use sha2::{Digest, Sha256};
+use tests::{
+    command::{Scratch, assert_failure, stdout},
+    fixture,
+    server::{Server, header, with_header},
+};
+use tiny_http::{Method, Response};
+
+const COMMIT: &str = "0123456789abcdef0123456789abcdef01234567";
+
+/// Has the tiny Llama, which is sharded, as `OWNER/model`. The owner's name says how it misbehaves.
+fn hub() -> Server {
+    let (was_busy, was_flaky) = (AtomicBool::new(false), AtomicBool::new(false));
+    Server::start(move |request| {
+        let parts: Vec<&str> = request.url().split('/').skip(1).collect();
+        let wait = |seconds| with_header(Response::empty(429).boxed(), "Retry-After", seconds);
+        match parts[..] {
+            ["api", "models", "absent", ..] => Response::empty(404).boxed(),
+            ["api", "models", "broken", ..] => Response::empty(500).boxed(),
+            ["api", "models", "swamped", ..] => wait("86400"),
+            ["api", "models", "busy", ..] if !was_busy.swap(true, SeqCst) => wait("3"),
+            ["api", "models", _, "model", "revision", "main"] => {
+                Response::from_string(json!({"sha": COMMIT}).to_string()).boxed()
+            }
+            ["gated", ..] if header(request, "Authorization") != Some("Bearer secret") => {
+                Response::empty(401).boxed()
+            }
+            [owner, "model", "resolve", COMMIT, name] if fixture("llama").join(name).is_file() => {
+                let mut bytes = fs::read(fixture("llama").join(name)).unwrap();
+                if *request.method() == Method::Head {
+                    return with_header(
+                        Response::empty(200).boxed(),
+                        "X-Linked-Etag",
+                        &format!("\"{:x}\"", Sha256::digest(bytes)),
+                    );
+                }
+                if name.ends_with(".safetensors")
+                    && (owner == "corrupt" || owner == "flaky" && !was_flaky.swap(true, SeqCst))
+                {
+                    *bytes.last_mut().unwrap() ^= 1;
+                }
+                let start = header(request, "Range")
+                    .map(|range| range["bytes=".len()..range.len() - 1].parse().unwrap());
+                Response::from_data(bytes.split_off(start.unwrap_or(0)))
+                    .with_status_code(if start.is_some() { 206 } else { 200 })
+                    .boxed()
+            }
+            _ => Response::empty(404).boxed(),
+        }
+    })
+}
+
+fn command(scratch: &Scratch, endpoint: &str, owner: &str) -> Command {
+    let mut command =
+        scratch.command(&format!("label tiny.toml --data questions.jsonl --model {owner}/model"));
+    command
+        .env("HF_HOME", scratch.path("hf"))
+        .env("HF_ENDPOINT", endpoint)
+        .env("HF_HUB_DOWNLOAD_TIMEOUT", "1");
+    command.env_remove("HF_HUB_CACHE").env_remove("HF_TOKEN").env_remove("HF_HUB_OFFLINE");
+    command
+}
+
+fn label(scratch: &Scratch, endpoint: &str, owner: &str) -> Output {
+    command(scratch, endpoint, owner).output().unwrap()
+}
+
+#[test]
+fn each_refusal_has_its_own_message() {
+    let (scratch, hub) = (Scratch::default(), hub());
+    for (owner, status, mentions) in [
+        ("absent", 2, ["no model absent/model", "Check the model's name"]),
+        ("gated", 2, ["gated", "HF_TOKEN"]),
+        ("broken", 1, ["500", "run again"]),
+        ("swamped", 1, ["429", "later"]),
+        ("corrupt", 1, [".safetensors", "SHA-256"]),
+    ] {
+        assert_failure(&label(&scratch, &hub.url, owner), status, &mentions);
+    }
+}
+
+#[test]
+fn a_download_waits_retries_resumes_and_then_works_offline() {
+    let (scratch, hub) = (Scratch::default(), hub());
+    let from_folder = scratch.era("label tiny.toml --data questions.jsonl");
+    assert_eq!(
+        stdout(command(&scratch, &hub.url, "gated").env("HF_TOKEN", "secret").output().unwrap()),
+        from_folder
+    );
+    assert_eq!(stdout(label(&scratch, &hub.url, "flaky")), from_folder);
+    let started = Instant::now();
+    assert_eq!(stdout(label(&scratch, &hub.url, "busy")), from_folder);
+    assert!(started.elapsed().as_secs() >= 3);
+
+    let offline = || command(&scratch, &hub.url, "open").env("HF_HUB_OFFLINE", "1").output().unwrap();
+    assert_failure(&offline(), 2, &["open/model", "HF_HUB_OFFLINE"]);
+    let partial = format!("hf/hub/models--open--model/snapshots/{COMMIT}-tokenizer.json.partial");
+    scratch.write(&partial, &fs::read(fixture("llama/tokenizer.json")).unwrap()[..900]);
+    assert_eq!(stdout(label(&scratch, &hub.url, "open")), from_folder);
+    assert_eq!(stdout(offline()), from_folder);
+    let down = Server::start(|_| Response::empty(503).boxed());
+    assert_eq!(stdout(label(&scratch, &down.url, "open")), from_folder);
+}
+
+#[test]
+fn a_file_that_stalls_or_is_cut_is_named_and_never_cached() {
+    for stalls in [true, false] {
+        let (scratch, listener) = (Scratch::default(), TcpListener::bind("127.0.0.1:0").unwrap());
+        let url = format!("http://{}", listener.local_addr().unwrap());
+        scratch.write("hf/hub/models--open--model/refs/main", COMMIT);
+        thread::spawn(move || {
+            let mut held = Vec::new();
+            for mut stream in listener.incoming().flatten() {
+                BufReader::new(&stream).lines().map_while(Result::ok).find(String::is_empty);
+                stream.write_all(b"HTTP/1.1 200 OK\r\nContent-Length: 100\r\n\r\n{\"model_").unwrap();
+                held.extend(stalls.then_some(stream));
+            }
+        });
+        assert_failure(&label(&scratch, &url, "open"), 1, &["config.json", "run again to resume"]);
+        assert_eq!(
+            stdout(label(&scratch, &hub().url, "open")),
+            scratch.era("label tiny.toml --data questions.jsonl")
+        );
+    }
+}

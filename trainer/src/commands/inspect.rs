@@ -1,0 +1,246 @@
+//! `era inspect`: how a file was understood. It streams, so the file may be of any size.
+
+use std::{
+    io::{BufWriter, Write},
+    path::Path,
+};
+
+use crate::{
+    cli::{InspectOptions, RunOptions},
+    corpus::{Supplier, documents},
+    data::{
+        self, Answers, Record, Role, STANDARD_INPUT, Summary,
+        formats::{self, Sought},
+        question_hash, whole_text,
+    },
+    error::{Error, Result, refuse},
+    files,
+    histogram::Histogram,
+    matching,
+    recipe::Recipe,
+};
+
+/// Searching passages is slow, so it is done for so many questions.
+const SEARCHED: usize = 5000;
+
+/// Questions' hashes, in parts, so that growing never copies them all.
+struct Hashes(Vec<Vec<u64>>);
+
+impl Default for Hashes {
+    fn default() -> Self {
+        Self(vec![Vec::new(); 256])
+    }
+}
+
+impl Hashes {
+    fn add(&mut self, hash: u64) {
+        let part = &mut self.0[hash as usize % 256];
+        if part.len() == part.capacity() {
+            part.reserve_exact(16 + part.len() / 8);
+        }
+        part.push(hash);
+    }
+
+    /// Sorts them, and counts the different ones.
+    fn distinct(&mut self) -> usize {
+        let tidy = |part: &mut Vec<u64>| {
+            part.sort_unstable();
+            part.dedup();
+            part.len()
+        };
+        self.0.iter_mut().map(tidy).sum()
+    }
+
+    fn shared_with(&self, other: &Self) -> usize {
+        let shared = |(mine, theirs): (&Vec<u64>, &Vec<u64>)| {
+            mine.iter().filter(|hash| theirs.binary_search(hash).is_ok()).count()
+        };
+        self.0.iter().zip(&other.0).map(shared).sum()
+    }
+}
+
+#[derive(Default)]
+struct Survey {
+    first: Option<Record>,
+    hashes: Hashes,
+    question_words: Histogram,
+    answer_words: Histogram,
+    passage_words: Histogram,
+    passage_counts: Histogram,
+    unanswerable: usize,
+    without_answers: usize,
+    searched: usize,
+    gold: usize,
+}
+
+fn words(text: &str) -> usize {
+    text.split_whitespace().count()
+}
+
+impl Survey {
+    fn add(&mut self, record: Record, recipe: &Recipe) {
+        let passages = &record.query.passages;
+        self.hashes.add(question_hash(0, &record));
+        self.question_words.extend([words(&record.query.question)]);
+        self.answer_words.extend(matching::answer_words(&record));
+        self.passage_words.extend(passages.iter().map(|passage| words(&passage.text)));
+        self.passage_counts.extend([passages.len()]);
+        self.unanswerable += usize::from(record.unanswerable);
+        self.without_answers += usize::from(record.lacks_answers());
+        if self.searched < SEARCHED && !passages.is_empty() && !record.lacks_answers() {
+            let texts: Vec<String> = passages.iter().take(recipe.data.passages).map(whole_text).collect();
+            self.searched += 1;
+            self.gold += usize::from(recipe.matching.held(&record, &texts).is_some());
+        }
+        self.first.get_or_insert(record);
+    }
+
+    fn describe(&mut self, source: &str, summary: &Summary, recipe: &Recipe) -> String {
+        let mut rows = vec![("read as", summary.format.clone()), ("records", summary.records.to_string())];
+        for role in Role::ALL {
+            let origins = summary.origins.iter().filter(|((of, _), _)| *of == role).take(10);
+            let origins: Vec<String> = origins
+                .map(|((_, name), &count)| {
+                    if count == summary.records {
+                        format!("{name:?}")
+                    } else {
+                        format!("{name:?} in {count}")
+                    }
+                })
+                .collect();
+            rows.push((
+                role.word(),
+                if origins.is_empty() { "no field".into() } else { format!("from {}", origins.join(", ")) },
+            ));
+        }
+        if !summary.unused.is_empty() {
+            rows.push(("other fields", format!("{:?}", summary.unused)));
+        }
+        let counts = [
+            ("skipped", summary.skipped),
+            ("unanswerable", self.unanswerable),
+            ("without an answer", self.without_answers),
+        ];
+        rows.extend(
+            counts.into_iter().filter(|&(_, count)| count > 0).map(|(name, count)| (name, count.to_string())),
+        );
+        rows.extend([
+            ("duplicate questions", (summary.records - self.hashes.distinct()).to_string()),
+            ("words in a question", self.question_words.to_string()),
+            ("words in an answer", self.answer_words.to_string()),
+            ("words in a passage", self.passage_words.to_string()),
+            ("passages a question", self.passage_counts.to_string()),
+        ]);
+        if self.searched > 0 {
+            let (Self { gold, searched, .. }, top) = (&*self, recipe.data.passages);
+            let which = if *searched == SEARCHED { "the first " } else { "" };
+            rows.push((
+                "gold",
+                format!("{gold} of {which}{searched} have their answer in the top {top} passages"),
+            ));
+        }
+        if let Some(Record { query, answers, .. }) = &self.first {
+            rows.extend([
+                ("first question", format!("{:?}", format!("{:.100}", query.question))),
+                ("its answers", format!("{:.100}", format!("{answers:?}"))),
+            ]);
+            rows.extend(query.passages.first().map(|one| {
+                ("its first passage", format!("{:?}", format!("{:.100}", whole_text(one).trim())))
+            }));
+        }
+        table(source, &rows)
+    }
+
+    fn warn(&self, recipe: &Recipe) {
+        matching::warn_if_unsuited(&self.answer_words, recipe);
+        if self.gold * 20 > self.searched * 19 && self.searched >= 20 {
+            note!(
+                "warning: almost every question has its answer in its passages, which cannot teach abstention. Train with --near-misses"
+            );
+        }
+    }
+}
+
+fn table(title: &str, rows: &[(&str, String)]) -> String {
+    rows.iter().fold(format!("{title}\n"), |text, (name, value)| text + &format!("  {name:<21}{value}\n"))
+}
+
+pub fn run(InspectOptions { file, test, reading, matcher, json }: InspectOptions) -> Result<()> {
+    if test.as_deref() == Some(STANDARD_INPUT) && file == STANDARD_INPUT {
+        refuse!("standard input can be read only once. Give one of the two as a file");
+    }
+    let recipe = RunOptions { reading, matcher, ..RunOptions::default() }.recipe()?;
+    if recipe.data.map.is_empty() && is_corpus(&file) {
+        return inspect_corpus(&file, &recipe, json);
+    }
+    let (reader, supplier) = (recipe.reader()?, Supplier::new(&recipe, std::iter::empty())?);
+    let mut out = BufWriter::new(std::io::stdout().lock());
+    let mut surveys = Vec::new();
+    for source in [Some(&file), test.as_ref()].into_iter().flatten() {
+        let mut survey = Survey::default();
+        let summary = reader.each(source, Answers::Optional, |record| {
+            for record in supplier.supply(vec![record])? {
+                if json && surveys.is_empty() {
+                    out.write_all(files::json_line(&record.as_read()).as_bytes())
+                        .map_err(files::unprintable)?;
+                }
+                survey.add(record, &recipe);
+            }
+            Ok(())
+        })?;
+        let description = survey.describe(source, &summary, &recipe);
+        if !json {
+            out.write_all(description.as_bytes()).map_err(files::unprintable)?;
+        }
+        out.flush().map_err(files::unprintable)?;
+        survey.warn(&recipe);
+        surveys.push(survey);
+    }
+    if let ([training, tested], Some(test)) = (&surveys[..], test) {
+        let shared =
+            format!("{} questions of {test} are in {file} too", tested.hashes.shared_with(&training.hashes));
+        if json { note!("{shared}") } else { files::print(&(shared + "\n"))? }
+    }
+    Ok(())
+}
+
+/// A folder, or a file whose first record is a passage and nothing else.
+fn is_corpus(source: &str) -> bool {
+    let mut is_passage = Path::new(source).is_dir();
+    if Path::new(source).is_file() {
+        let is_part =
+            |name: &str| data::names_passage_part(name) || ["id", "_id", "url", "metadata"].contains(&name);
+        let sought =
+            Sought { is_name: &|name| is_part(name) || data::Map::default().is_name(name), sheet: None };
+        // The error only ends the reading, and a real one comes again.
+        formats::read_rows(source, sought, &mut |row| {
+            is_passage = row.is_ok_and(|line| {
+                line.fields.keys().all(|key| is_part(key)) && data::passage(&line.fields).is_some()
+            });
+            Err(Error::OutputClosed)
+        })
+        .ok();
+    }
+    is_passage
+}
+
+fn inspect_corpus(source: &str, recipe: &Recipe, json: bool) -> Result<()> {
+    let (paths, mut lengths) = (documents::files_of(Path::new(source))?, Histogram::default());
+    let count = documents::each_passage(
+        source,
+        &paths,
+        recipe.corpus.passage_words,
+        recipe.data.skip_bad,
+        |passage| {
+            lengths.extend([words(&passage.text)]);
+            if json { files::print(&files::json_line(&passage)) } else { Ok(()) }
+        },
+    )?;
+    let rows = [
+        ("read as", "passages with no questions, for --corpus".into()),
+        ("files", paths.len().to_string()),
+        ("passages", count.to_string()),
+        ("words in a passage", lengths.to_string()),
+    ];
+    if json { Ok(()) } else { files::print(&table(source, &rows)) }
+}

@@ -1,0 +1,166 @@
+//! The passages of a corpus: a folder of text, Markdown and HTML, or a file with a passage in each record.
+
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+};
+
+use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
+use shared::Passage;
+use walkdir::WalkDir;
+
+use super::cut;
+use crate::{
+    data::{
+        self, Skipped,
+        formats::{self, Bad, Sought},
+    },
+    error::{Error, Result, refuse},
+};
+
+fn extension(path: &Path) -> String {
+    path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
+}
+
+fn reader_of(path: &Path) -> Option<fn(&str) -> Passage> {
+    match extension(path).as_str() {
+        "txt" | "text" | "rst" => Some(|text| Passage::untitled(text.to_owned())),
+        "md" | "markdown" | "mdx" => Some(markdown),
+        "html" | "htm" | "xhtml" => Some(html),
+        _ => None,
+    }
+}
+
+/// In a fixed order. Hidden files and folders are left out.
+pub fn files_of(corpus: &Path) -> Result<Vec<PathBuf>> {
+    let walk = WalkDir::new(corpus).follow_links(true).sort_by_file_name().into_iter();
+    let entries = walk
+        .filter_entry(|entry| entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b"."));
+    let (mut files, mut others) = (Vec::new(), BTreeSet::new());
+    for entry in entries {
+        let entry = entry
+            .map_err(|error| Error::Input(format!("cannot read the corpus: {error}. Check the path")))?;
+        match entry.file_type().is_file() {
+            true if entry.depth() == 0 || reader_of(entry.path()).is_some() => files.push(entry.into_path()),
+            true => drop(others.insert(extension(entry.path()))),
+            false => {}
+        }
+    }
+    let remedy = "Only .txt, .md and .html files are read from a folder";
+    if files.is_empty() {
+        refuse!("{} has no document. {remedy}; give a file of passages by its own name", corpus.display());
+    }
+    if !others.is_empty() {
+        note!("warning: the files of {} that end in {others:?} are left out. {remedy}", corpus.display());
+    }
+    Ok(files)
+}
+
+pub fn each_passage(
+    corpus: &str,
+    files: &[PathBuf],
+    words: usize,
+    skip_bad: bool,
+    mut take: impl FnMut(Passage) -> Result<()>,
+) -> Result<usize> {
+    let (mut skipped, mut count) = (Skipped::new(corpus, skip_bad), 0);
+    let mut take_cut = |Passage { title, text }: Passage, words: usize| {
+        let passages = cut(&text, words);
+        count += passages.len();
+        passages.into_iter().try_for_each(|text| take(Passage { title: title.clone(), text }))
+    };
+    for path in files {
+        let source = path.display().to_string();
+        if let Some(read) = reader_of(path) {
+            match data::read_text(&source).map(|text| read(&text)) {
+                Ok(Passage { title, text }) if title.is_empty() => {
+                    let name = path.file_stem().unwrap_or_default().to_string_lossy();
+                    take_cut(Passage { title: name.replace(['_', '-'], " "), text }, words)?;
+                }
+                Ok(document) => take_cut(document, words)?,
+                Err(error) => skipped.add(Bad { error, record: source.into() })?,
+            }
+            continue;
+        }
+        formats::read_rows(
+            &source,
+            Sought { is_name: &data::names_passage_part, sheet: None },
+            &mut |row| {
+                match row.map(|line| data::passage(&line.fields).ok_or(line)) {
+                    // Someone has cut these already, so only a much longer one is cut again.
+                    Ok(Ok(passage)) if passage.text.split_whitespace().count() <= 2 * words => {
+                        take_cut(passage, 2 * words)
+                    }
+                    Ok(Ok(document)) => take_cut(document, words),
+                    Ok(Err(line)) => skipped.add(Bad {
+                        error: line.bad_field("text", "the passage's text"),
+                        record: line.fields.into(),
+                    }),
+                    Err(bad) => skipped.add(bad),
+                }
+            },
+        )?;
+    }
+    skipped.finish(corpus, count).map(|_| count)
+}
+
+/// Its title is its first heading.
+fn markdown(source: &str) -> Passage {
+    let (mut document, mut is_hidden) = (Passage::default(), false);
+    for event in Parser::new_ext(source, Options::ENABLE_TABLES | Options::ENABLE_YAML_STYLE_METADATA_BLOCKS)
+    {
+        let text = &mut document.text;
+        match event {
+            Event::Start(Tag::MetadataBlock(_)) => is_hidden = true,
+            Event::End(TagEnd::MetadataBlock(_)) => is_hidden = false,
+            Event::Text(words) | Event::Code(words) if !is_hidden => text.push_str(&words),
+            Event::Html(markup) => text.push_str(&html(&markup).text),
+            Event::End(TagEnd::Heading(_)) if document.title.is_empty() && !text.contains('\n') => {
+                document.title = std::mem::take(text)
+            }
+            Event::SoftBreak | Event::HardBreak | Event::End(TagEnd::TableCell) => text.push(' '),
+            Event::Start(Tag::List(_))
+            | Event::End(
+                TagEnd::Paragraph
+                | TagEnd::Heading(_)
+                | TagEnd::Item
+                | TagEnd::CodeBlock
+                | TagEnd::TableHead
+                | TagEnd::TableRow
+                | TagEnd::HtmlBlock,
+            ) => text.push_str("\n\n"),
+            _ => {}
+        }
+    }
+    document
+}
+
+/// Without what a reader would skip.
+pub fn html(source: &str) -> Passage {
+    let page = dom_query::Document::from(source);
+    let title =
+        [page.select_single("title"), page.select_single("h1")].map(|one| one.text().trim().to_owned());
+    page.select("head, script, style, noscript, template, nav, footer, aside, svg, [hidden]").remove();
+    Passage {
+        title: title.into_iter().find(|title| !title.is_empty()).unwrap_or_default(),
+        text: page.formatted_text().to_string(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn markup_gives_its_title_and_its_prose() {
+        let page = "<title>The &amp; bridge</title><nav>Home</nav><script>x = 1</script><p>It <b>open</b>ed</p><p>in 1931.";
+        let notes =
+            "---\nlayout: post\n---\n# The & bridge\n\n- It **open**ed\n- in [1931](http://example.org).";
+        for Passage { title, text } in [html(page), markdown(notes)] {
+            assert_eq!(
+                (title.as_str(), cut(&text, 9)),
+                ("The & bridge", vec!["It opened in 1931.".to_owned()])
+            );
+        }
+    }
+}

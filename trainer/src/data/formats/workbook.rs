@@ -1,0 +1,121 @@
+//! The sheet of an XLSX workbook that holds the table.
+
+use std::{
+    fmt::Display,
+    fs::File,
+    io::{self, BufReader, Read},
+};
+
+use calamine::{DataRef, Reader, Xlsx};
+use serde_json::{Value, json};
+
+use super::{
+    Sought, Take, bytes,
+    table::{HEAD_ROWS, Header, Table, cell},
+};
+use crate::error::{Error, Result, refuse};
+
+const COLUMNS: usize = 16_384;
+
+type Workbook = Xlsx<BufReader<File>>;
+
+fn damaged(source: &str, cause: impl Display) -> Error {
+    Error::Input(format!("{source} is not a whole XLSX workbook ({cause}). Save it again as .xlsx or .csv"))
+}
+
+pub fn read(source: &str, file: File, sought: Sought<'_>, take: Take<'_>) -> Result<String> {
+    limit_expansion(source, &file)?;
+    let mut workbook = Workbook::new(BufReader::new(file)).map_err(|error| damaged(source, error))?;
+    let (sheet, header) = choose_sheet(source, &mut workbook, sought)?;
+    let mut table = Table::new(header, false);
+    each_row(source, &mut workbook, &sheet, usize::MAX, |number, cells| {
+        table.row(format!("{source}, sheet {sheet:?}, row {number}"), cells).map_or(Ok(()), &mut *take)
+    })?;
+    Ok(format!("the sheet {sheet:?} of a workbook"))
+}
+
+/// By unpacking, since the sizes that an archive states may be false.
+fn limit_expansion(source: &str, file: &File) -> Result<()> {
+    let (packed, mut unpacked) = (file.metadata().map_err(bytes::failure(source))?.len(), 0);
+    let mut archive = zip::ZipArchive::new(BufReader::new(file)).map_err(|error| damaged(source, error))?;
+    for number in 0..archive.len() {
+        let entry = archive.by_index(number).map_err(|error| damaged(source, error))?;
+        unpacked += io::copy(&mut entry.take(bytes::most_unpacked(packed) + 1), &mut io::sink())
+            .map_err(|error| damaged(source, error))?;
+        bytes::limit_expansion(packed, unpacked).map_err(bytes::failure(source))?;
+    }
+    Ok(())
+}
+
+fn choose_sheet(source: &str, workbook: &mut Workbook, sought: Sought<'_>) -> Result<(String, Header)> {
+    let (all, mut sheets) = (workbook.sheet_names(), Vec::new());
+    let is_asked_for =
+        |name: &&String| sought.sheet.is_none_or(|asked| asked.eq_ignore_ascii_case(name.trim()));
+    for name in all.iter().filter(is_asked_for) {
+        let mut rows = Vec::new();
+        each_row(source, workbook, name, HEAD_ROWS, |_, cells| {
+            rows.push(cells);
+            Ok(())
+        })?;
+        sheets.push((name.clone(), Header::find(&rows, sought)));
+    }
+    let rank = |header: &Header| (header.known.min(2), header.width > 0);
+    let best = sheets.iter().map(|(_, header)| rank(header)).max();
+    sheets.retain(|(_, header)| Some(rank(header)) == best);
+    match &sheets[..] {
+        [] => refuse!("{source} has no such sheet. Give --map sheet= one of {all:?}"),
+        [(first, Header { known: 1.., .. }), (second, _), ..] => {
+            refuse!(
+                "{source} has tables on the sheets {first:?} and {second:?}. Choose with --map sheet=NAME"
+            )
+        }
+        _ => Ok(sheets.swap_remove(0)),
+    }
+}
+
+/// The first `limit` rows that have cells, each with its number.
+fn each_row(
+    source: &str,
+    workbook: &mut Workbook,
+    sheet: &str,
+    mut limit: usize,
+    mut take: impl FnMut(u64, Vec<Value>) -> Result<()>,
+) -> Result<()> {
+    let mut reader = match workbook.worksheet_cells_reader(sheet) {
+        Err(calamine::XlsxError::NotAWorksheet(_)) => return Ok(()),
+        opened => opened.map_err(|error| damaged(source, error))?,
+    };
+    let (mut row, mut cells) = (0, Vec::new());
+    while limit > 0 {
+        let next = reader.next_cell().map_err(|error| damaged(source, error))?;
+        if !cells.is_empty() && next.as_ref().is_none_or(|next| next.get_position().0 != row) {
+            take(u64::from(row) + 1, std::mem::take(&mut cells))?;
+            limit -= 1;
+        }
+        let Some(next) = next else { break };
+        let (column, value) = (next.get_position().1 as usize, value(next.get_value()));
+        row = next.get_position().0;
+        if !value.is_null() && column < COLUMNS {
+            cells.resize(cells.len().max(column + 1), Value::Null);
+            cells[column] = value;
+        }
+    }
+    Ok(())
+}
+
+/// How a date was shown is not stored, so it becomes a value that no field accepts.
+fn value(data: &DataRef<'_>) -> Value {
+    match data {
+        DataRef::String(text) => cell(text),
+        DataRef::SharedString(text) => cell(text),
+        DataRef::Int(number) => json!(number),
+        DataRef::Float(number) => json!(number),
+        DataRef::Bool(truth) => json!(truth),
+        DataRef::Empty => Value::Null,
+        DataRef::Error(error) => json!({"a formula's error": error.to_string()}),
+        DataRef::DateTime(date) => json!({"a cell formatted as a date": date.as_f64()}),
+        DataRef::DateTimeIso(date) | DataRef::DurationIso(date) => {
+            json!({"a cell formatted as a date": date})
+        }
+    }
+}

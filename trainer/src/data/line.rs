@@ -1,0 +1,97 @@
+//! One row of a file, and its fields.
+
+use serde_json::{Map, Value};
+use shared::Quadrant;
+
+use crate::error::{Error, Result};
+
+pub type Fields = Map<String, Value>;
+
+#[derive(Clone, Debug)]
+pub struct Line {
+    /// The file and line, for messages.
+    pub place: String,
+    pub fields: Fields,
+}
+
+/// A name without its letter case, spaces and punctuation.
+pub(super) fn plain(name: &str) -> String {
+    name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+}
+
+pub(super) fn field<'a>(fields: &'a Fields, name: &str) -> Option<&'a Value> {
+    let letters = |name: &'_ str| -> Vec<u8> { name.bytes().filter(u8::is_ascii_alphanumeric).collect() };
+    let is_named = |key: &str| key.is_ascii() && letters(key).eq_ignore_ascii_case(&letters(name));
+    fields.get(name).or_else(|| fields.iter().find(|(key, _)| is_named(key)).map(|(_, value)| value))
+}
+
+/// Text, or a number as one would type it. Spreadsheets and pandas hold the year 1931 as 1931.0.
+pub(super) fn as_text(value: &Value) -> Option<String> {
+    match value {
+        Value::String(text) => Some(text.clone()),
+        Value::Number(number) if number.is_f64() => number.as_f64().map(|number| number.to_string()),
+        Value::Number(number) => Some(number.to_string()),
+        Value::Bool(truth) => Some(truth.to_string()),
+        _ => None,
+    }
+}
+
+impl Line {
+    pub fn get(&self, name: &str) -> Option<&Value> {
+        field(&self.fields, name)
+    }
+
+    pub fn bad_value(&self, name: &str, value: &Value, expected: &str) -> Error {
+        let value = if value.is_null() { "empty".into() } else { value.to_string() };
+        Error::Input(format!("{name:?} is {value:.60}. Make it {expected}")).at(&self.place)
+    }
+
+    pub fn missing(&self, name: &str, remedy: &str) -> Error {
+        let keys: Vec<String> = self.fields.keys().take(20).map(|key| format!("{key:.40}")).collect();
+        Error::Input(format!("{name:?} is missing; the fields are {keys:?}. {remedy}")).at(&self.place)
+    }
+
+    /// The error for a field that is missing or is not `expected`.
+    pub fn bad_field(&self, name: &str, expected: &str) -> Error {
+        match self.get(name) {
+            Some(value) => self.bad_value(name, value, expected),
+            None => self.missing(name, &format!("Add it as {expected}")),
+        }
+    }
+
+    pub fn text(&self, name: &str) -> Result<String> {
+        self.get(name).and_then(as_text).ok_or_else(|| self.bad_field(name, "text"))
+    }
+
+    /// `None` where the field is missing, null or blank.
+    pub fn optional_text(&self, name: &str) -> Result<Option<String>> {
+        let text = self.get(name).filter(|value| !value.is_null()).map(|_| self.text(name)).transpose()?;
+        Ok(text.filter(|text| !text.trim().is_empty()))
+    }
+
+    /// One text or a list of them, without the blank ones. A missing field has none.
+    pub fn texts(&self, name: &str) -> Result<Vec<String>> {
+        let texts = self.get(name).map_or(Some(Vec::new()), |value| super::record::answers_in(value, None));
+        texts.ok_or_else(|| self.bad_field(name, "text or a list of texts"))
+    }
+
+    pub fn flag(&self, name: &str) -> Result<Option<bool>> {
+        match self.optional_text(name)?.map(|text| plain(&text)).as_deref() {
+            None => Ok(None),
+            Some("true" | "yes" | "y" | "x" | "1") => Ok(Some(true)),
+            Some("false" | "no" | "n" | "0") => Ok(Some(false)),
+            Some(_) => Err(self.bad_field(name, "true or false")),
+        }
+    }
+
+    pub fn quadrant(&self) -> Result<Quadrant> {
+        let parsed = self.get("quadrant").and_then(Value::as_str).and_then(|text| text.parse().ok());
+        parsed.ok_or_else(|| {
+            self.bad_field("quadrant", "\"KG\", \"KN\", \"UG\" or \"UN\", which `era label` does")
+        })
+    }
+
+    pub fn set(&mut self, name: &str, value: impl Into<Value>) {
+        self.fields.insert(name.to_owned(), value.into());
+    }
+}

@@ -1,0 +1,192 @@
+//! A file's records, with what could not be read set aside or refused.
+
+use std::{
+    collections::BTreeMap,
+    fs::File,
+    io::Write,
+    path::{Path, PathBuf},
+};
+
+use serde_json::json;
+
+use super::{
+    Answers, Line, Map, Record, Role, STANDARD_INPUT,
+    formats::{self, Bad, Row, Sought},
+    nesting::unfold,
+};
+use crate::{
+    error::{Error, Result, refuse},
+    files,
+};
+
+#[derive(Clone, Default)]
+pub struct Reader {
+    pub map: Map,
+    pub skip_bad: bool,
+    /// A corpus will give passages to the questions that have none.
+    pub has_corpus: bool,
+}
+
+/// How a file was understood.
+#[derive(Default)]
+pub struct Summary {
+    pub format: String,
+    pub records: usize,
+    pub skipped: usize,
+    /// How many records took each role from each field.
+    pub origins: BTreeMap<(Role, String), usize>,
+    /// The first record's other fields.
+    pub unused: Vec<String>,
+    without_passages: usize,
+    /// Records whose one answer may be several.
+    with_separators: usize,
+}
+
+/// Where `--skip-bad` puts a source's bad records.
+pub struct Skipped {
+    path: Option<PathBuf>,
+    file: Option<File>,
+    first: Option<Error>,
+    count: usize,
+}
+
+impl Skipped {
+    pub fn new(source: &str, skip_bad: bool) -> Self {
+        let name =
+            Path::new(source).file_name().filter(|_| source != STANDARD_INPUT).unwrap_or("input".as_ref());
+        let path = skip_bad.then(|| format!("skipped-{}.jsonl", name.display()).into());
+        Self { path, file: None, first: None, count: 0 }
+    }
+
+    pub fn add(&mut self, Bad { error, record }: Bad) -> Result<()> {
+        let (Some(path), Error::Input(cause)) = (&self.path, &error) else { return Err(error) };
+        let file = match &mut self.file {
+            Some(file) => file,
+            empty => empty.insert(File::create(path).map_err(files::unwritable(path))?),
+        };
+        let line = files::json_line(&json!({"error": cause, "record": record}));
+        file.write_all(line.as_bytes()).map_err(files::unwritable(path))?;
+        self.first.get_or_insert(error);
+        self.count += 1;
+        Ok(())
+    }
+
+    /// How many were skipped. A source with no `good` record is refused.
+    pub fn finish(self, source: &str, good: usize) -> Result<usize> {
+        match (good, self.first, self.path) {
+            (0, Some(first), _) => return Err(first),
+            (0, ..) => {
+                refuse!("{source} has no record. Check the path, and that a table has rows below its header")
+            }
+            (_, Some(_), Some(path)) => {
+                note!(
+                    "warning: skipped {} bad records of {source}. They are in {}",
+                    self.count,
+                    path.display()
+                );
+            }
+            _ => {}
+        }
+        Ok(self.count)
+    }
+}
+
+impl Reader {
+    pub fn records(&self, source: &str, answers: Answers) -> Result<Vec<Record>> {
+        let mut records = Vec::new();
+        self.each(source, answers, |record| {
+            records.push(record);
+            Ok(())
+        })?;
+        Ok(records)
+    }
+
+    pub fn each(
+        &self,
+        source: &str,
+        answers: Answers,
+        mut take: impl FnMut(Record) -> Result<()>,
+    ) -> Result<Summary> {
+        let (mut summary, mut skipped) = (Summary::default(), Skipped::new(source, self.skip_bad));
+        let mut take_row = |row: Row| {
+            let lines = match row {
+                Ok(line) => unfold(line, &self.map),
+                Err(bad) => return skipped.add(bad),
+            };
+            lines.into_iter().try_for_each(|line| {
+                match Record::parse(&line, summary.records + skipped.count + 1, answers, &self.map) {
+                    Ok((record, origins)) => {
+                        summary.add(&line, &record, origins);
+                        take(record)
+                    }
+                    Err(error) => skipped.add(Bad { error, record: line.fields.into() }),
+                }
+            })
+        };
+        let sought = Sought { is_name: &|cell| self.map.is_name(cell), sheet: self.map.sheet.as_deref() };
+        summary.format = formats::read_rows(source, sought, &mut take_row)?;
+        summary.skipped = skipped.finish(source, summary.records)?;
+        self.warn(source, &summary);
+        Ok(summary)
+    }
+
+    fn warn(&self, source: &str, summary: &Summary) {
+        let Summary { records, without_passages, with_separators, unused, origins, .. } = summary;
+        if *without_passages > 0 && !self.has_corpus {
+            let others = if unused.is_empty() {
+                String::new()
+            } else {
+                format!(", or name one of {unused:?} with --map passages=NAME")
+            };
+            note!(
+                "warning: {without_passages} of {records} questions in {source} have no field with passages. Give --corpus PATH{others}"
+            );
+        }
+        if *with_separators * 5 > *records && self.map.separator.is_none() {
+            note!(
+                "warning: {with_separators} answers in {source} have a ; or a |, and each is read as one answer. To split \
+                 them, give --map 'separator=;'"
+            );
+        }
+        for role in Role::ALL.into_iter().filter(|_| !source.starts_with(formats::BUILT_IN_PREFIX)) {
+            let used_own = origins.contains_key(&(role, role.key().to_owned()));
+            if let Some(name) =
+                self.map.mapped(role).find(|name| used_own && !name.eq_ignore_ascii_case(role.key()))
+            {
+                note!("warning: {source} has no field {name:?}, so its {:?} is read", role.key());
+            }
+        }
+    }
+}
+
+impl Summary {
+    fn add(&mut self, line: &Line, record: &Record, origins: [Vec<String>; 4]) {
+        if self.records == 0 {
+            let is_used = |key: &&String| {
+                origins.iter().flatten().any(|name| name.split('.').next() == Some(key) || name == *key)
+            };
+            self.unused = line.fields.keys().filter(|key| !is_used(key)).cloned().collect();
+        }
+        self.records += 1;
+        self.without_passages += usize::from(origins[Role::Passages as usize].is_empty());
+        self.with_separators +=
+            usize::from(matches!(&record.answers[..], [only] if only.contains([';', '|'])));
+        for (role, names) in Role::ALL.into_iter().zip(origins) {
+            names.into_iter().for_each(|name| *self.origins.entry((role, name)).or_default() += 1);
+        }
+    }
+}
+
+/// A file in ERA's own shape, such as an earlier stage's.
+pub fn read_records(source: &str, answers: Answers) -> Result<Vec<Record>> {
+    Reader::default().records(source, answers)
+}
+
+/// The rows of a file that need not hold questions. It has at least one.
+pub fn read_lines(source: &str) -> Result<Vec<Line>> {
+    let (mut lines, map) = (Vec::new(), Map::default());
+    formats::read_rows(source, Sought { is_name: &|cell| map.is_name(cell), sheet: None }, &mut |row| {
+        row.map(|line| lines.push(line)).map_err(|bad| bad.error)
+    })?;
+    Skipped::new(source, false).finish(source, lines.len()).map(|_| lines)
+}

@@ -1,0 +1,112 @@
+//! A model behind an OpenAI-compatible chat endpoint.
+
+use std::{env, time::Duration};
+
+use serde_json::{Value, json};
+use url::Url;
+
+use crate::{
+    error::{Error, Result, refuse},
+    recipe::Consulted,
+};
+
+const PATIENCE: Duration = Duration::from_secs(180);
+
+pub struct Endpoint {
+    section: &'static str,
+    agent: ureq::Agent,
+    url: String,
+    model: String,
+    key: Option<String>,
+    pub parallel: usize,
+}
+
+/// Recipes are saved and shared, so a key must not be part of one.
+pub fn require_plain_address(section: &str, address: &str) -> Result<()> {
+    match Url::parse(address) {
+        _ if address.is_empty() => Ok(()),
+        Ok(url) if url.password().is_some() || !url.username().is_empty() || url.query().is_some() => {
+            refuse!(
+                "{section}.url has a password or a query. Leave it out, and put the key in {}",
+                key_variable(section)
+            )
+        }
+        Ok(url) if matches!(url.scheme(), "http" | "https") => Ok(()),
+        _ => refuse!("{section}.url is not an address. Write it as in http://localhost:8000/v1"),
+    }
+}
+
+fn key_variable(section: &str) -> String {
+    format!("ERA_{}_KEY", section.to_uppercase())
+}
+
+impl Endpoint {
+    pub fn new(section: &'static str, settings: &Consulted) -> Result<Self> {
+        let root = settings.url.trim_end_matches('/').trim_end_matches("/chat/completions");
+        // ureq would quote a malformed header, key and all, in its error.
+        let key = env::var(key_variable(section))
+            .map(|key| key.chars().filter(char::is_ascii_graphic).collect::<String>());
+        Ok(Self {
+            section,
+            agent: hub::http::agent(root, PATIENCE).redirects(0).build(),
+            url: format!("{root}/chat/completions"),
+            model: settings.model.clone(),
+            key: key.ok().filter(|key| !key.is_empty()),
+            parallel: settings.parallel,
+        })
+    }
+
+    pub fn identity(&self) -> [&str; 2] {
+        [&self.url, &self.model]
+    }
+
+    /// `messages` are roles with their texts. A reply that `understand` rejects is an error, and never a result.
+    pub fn ask<T>(&self, messages: &[(&str, String)], understand: fn(&str) -> Option<T>) -> Result<T> {
+        let messages: Vec<Value> =
+            messages.iter().map(|(role, text)| json!({"role": role, "content": text})).collect();
+        let body = json!({"model": self.model, "messages": messages, "temperature": 0});
+        let reply = hub::http::retry(|| {
+            let request = self.agent.post(&self.url);
+            let request = self
+                .key
+                .iter()
+                .fold(request, |request, key| request.set("Authorization", &format!("Bearer {key}")));
+            Ok(request.send_json(&body)?.into_string().map_err(ureq::Error::from)?)
+        });
+        let reply = reply.map_err(|error| self.explain(*error))?;
+        let parsed: Value = serde_json::from_str(&self.without_key(&reply)).unwrap_or_default();
+        let text = parsed["choices"][0]["message"]["content"].as_str();
+        let after_thoughts = text.and_then(|text| text.rsplit("</think>").next());
+        after_thoughts.and_then(|text| understand(text.trim())).ok_or_else(|| {
+            let said = format!("{:.200}", text.map_or_else(|| self.without_key(&reply), str::to_owned));
+            Error::Failure(format!(
+                "the {0} gave no usable reply: {said:?}. Run again to resume, or choose another {0}.model",
+                self.section
+            ))
+        })
+    }
+
+    /// A server may quote the key that it refuses.
+    fn without_key(&self, text: &str) -> String {
+        self.key.as_ref().map_or(text.to_owned(), |key| text.replace(key, "[the key]"))
+    }
+
+    fn explain(&self, error: ureq::Error) -> Error {
+        let (Self { section, url, .. }, variable) = (self, key_variable(self.section));
+        match error {
+            ureq::Error::Status(status @ (401 | 403), _) => Error::Input(format!(
+                "{url} refused the request (HTTP {status}). Set {variable} to a valid key"
+            )),
+            ureq::Error::Status(status @ (400 | 404 | 422), reply) => {
+                let said = self.without_key(&reply.into_string().unwrap_or_default());
+                Error::Input(format!(
+                    "{url} answers HTTP {status}: {said:.200}. Check {section}.url and {section}.model"
+                ))
+            }
+            other => Error::Failure(format!(
+                "the {section} failed: {}. Its earlier replies are kept, so run again to resume",
+                self.without_key(&other.to_string())
+            )),
+        }
+    }
+}

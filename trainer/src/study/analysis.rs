@@ -1,0 +1,167 @@
+//! What the heads' outputs show, beside the scores.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+use shared::{
+    Opinion, PerQuadrant, Quadrant, auroc, dempster,
+    metrics::{Outcome, Response},
+    objective::HeadKind,
+    reliability::{expected_calibration_error, jensen_shannon},
+};
+
+use super::{bench::Questions, report::Method, row::Answered};
+
+/// Steps along a side of the simplex.
+pub const GRID: f64 = 20.0;
+
+#[derive(Serialize)]
+pub struct Heads {
+    /// Of the `rag` head's likeliest quadrant, among the questions of each.
+    pub calibration_error: [Option<f64>; 4],
+    /// On KN and UG questions.
+    pub mean_top_probability: Option<f64>,
+    /// The chances of KN and of UG in steps, with how many of those questions have them.
+    pub simplex: Vec<[usize; 3]>,
+    /// Between the heads, on consistent questions (KG, UN) and on conflicting ones (KN, UG).
+    pub divergence: [Option<f64>; 2],
+}
+
+fn is_conflicting(quadrant: Quadrant) -> bool {
+    quadrant.is_known() != quadrant.is_gold()
+}
+
+fn mean(values: impl Iterator<Item = f64>) -> Option<f64> {
+    let (sum, count) = values.fold((0.0, 0), |(sum, count), value| (sum + value, count + 1));
+    (count > 0).then(|| sum / f64::from(count))
+}
+
+fn top(chances: PerQuadrant) -> (f64, Quadrant) {
+    chances.into_iter().zip(Quadrant::ALL).max_by(|a, b| a.0.total_cmp(&b.0)).expect("there are quadrants")
+}
+
+pub fn heads(kind: HeadKind, answered: &[&Answered]) -> Heads {
+    let chances =
+        |one: &Answered, head: usize| one.said.logits.get(head).map(|&logits| kind.probabilities(logits));
+    let among = |include: &dyn Fn(Quadrant) -> bool| {
+        answered.iter().filter(|one| include(one.outcome.quadrant)).collect::<Vec<_>>()
+    };
+    let conflicting: Vec<PerQuadrant> =
+        among(&is_conflicting).iter().filter_map(|one| chances(one, 0)).collect();
+    let mut simplex = BTreeMap::new();
+    for chances in &conflicting {
+        *simplex
+            .entry([Quadrant::KN, Quadrant::UG].map(|one| (chances[one.index()] * GRID).round() as usize))
+            .or_default() += 1;
+    }
+    Heads {
+        calibration_error: Quadrant::ALL.map(|quadrant| {
+            let tops = among(&|one| one == quadrant).into_iter().filter_map(|one| chances(one, 0)).map(top);
+            expected_calibration_error(tops.map(|(chance, guess)| (chance, guess == quadrant)))
+        }),
+        mean_top_probability: mean(conflicting.iter().map(|&chances| top(chances).0)),
+        simplex: simplex.into_iter().map(|([kn, ug], count)| [kn, ug, count]).collect(),
+        divergence: [false, true].map(|wanted| {
+            mean(
+                among(&|one| is_conflicting(one) == wanted)
+                    .iter()
+                    .filter_map(|one| Some(jensen_shannon(chances(one, 0)?, chances(one, 1)?))),
+            )
+        }),
+    }
+}
+
+/// A signal's key, its title, and its value beside what it should tell.
+type Signal = (&'static str, &'static str, fn(f64, &[Opinion], Outcome) -> Option<(f64, bool)>);
+
+pub const SIGNALS: [Signal; 5] = [
+    ("confidence", "Confidence: right answers", |confidence, _, outcome| {
+        (outcome.response != Response::Abstained).then(|| (confidence, outcome.is_hit()))
+    }),
+    ("supported", "Supported: Gold", |_, heads, outcome| {
+        Some((heads.first()?.belief_in(Quadrant::is_gold), outcome.quadrant.is_gold()))
+    }),
+    ("known", "Known: Known", |_, heads, outcome| {
+        Some((heads.get(1)?.belief_in(Quadrant::is_known), outcome.quadrant.is_known()))
+    }),
+    ("uncertainty", "Uncertainty: wrong answers", |_, heads, outcome| {
+        let uncertainty = heads.first()?.uncertainty;
+        (outcome.response != Response::Abstained && uncertainty > 0.0)
+            .then(|| (uncertainty, !outcome.is_hit()))
+    }),
+    ("kappa", "κ: KN and UG", |_, heads, outcome| {
+        Some((dempster::kappa(heads.first()?, heads.get(1)?), is_conflicting(outcome.quadrant)))
+    }),
+];
+
+pub fn aurocs(kind: Option<HeadKind>, answered: &[&Answered]) -> BTreeMap<&'static str, f64> {
+    let opinions = |one: &Answered| {
+        one.said.logits.iter().filter_map(|&logits| Some(kind?.opinion(logits))).collect::<Vec<_>>()
+    };
+    let area = |(key, _, signal): Signal| {
+        Some((
+            key,
+            auroc(
+                answered.iter().filter_map(|one| signal(one.said.confidence, &opinions(one), one.outcome)),
+            )?,
+        ))
+    };
+    SIGNALS.into_iter().filter_map(area).collect()
+}
+
+#[derive(Serialize)]
+pub struct Mistakes<'a> {
+    method: &'a str,
+    quadrant: Quadrant,
+    /// Each one's set, question, right answers, and what the method said.
+    cases: Vec<(&'a str, &'a str, String, Option<&'a str>)>,
+}
+
+/// Of each method's first seed.
+pub fn errors<'a>(methods: &'a [Method], questions: &'a Questions) -> Vec<Mistakes<'a>> {
+    let of = |method: &'a Method, quadrant: Quadrant| {
+        let sets = questions.sets.iter().zip(&method.rows[0].sets);
+        let all = sets
+            .flat_map(|((set, records), answered)| records.iter().zip(answered).map(move |both| (set, both)));
+        let wanted = if quadrant.is_answerable() { Response::Correct } else { Response::Abstained };
+        let wrong =
+            all.filter(|(_, (_, one))| one.outcome.quadrant == quadrant && one.outcome.response != wanted);
+        let cases = wrong.map(|(set, (record, one))| {
+            let right = record.accepted().into_iter().take(3).collect::<Vec<_>>().join(" / ");
+            (set.as_str(), record.query.question.as_str(), right, one.said.answer.as_deref())
+        });
+        Mistakes { method: &method.name, quadrant, cases: cases.collect() }
+    };
+    methods.iter().flat_map(|method| Quadrant::ALL.map(|quadrant| of(method, quadrant))).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::study::row::Said;
+
+    #[test]
+    fn the_analyses_match_a_case_worked_by_hand() {
+        let case = |quadrant, chances: [PerQuadrant; 2]| Answered {
+            outcome: Outcome { quadrant, response: Response::Correct },
+            said: Said {
+                logits: chances.map(|head| head.map(|chance: f64| (chance + 1e-300).ln())).into(),
+                ..Said::default()
+            },
+        };
+        let (sure, torn, other) = ([0.0, 0.0, 1.0, 0.0], [0.0, 0.25, 0.75, 0.0], [0.0, 0.0, 0.0, 1.0]);
+        let cases = [
+            case(Quadrant::UG, [sure, other]),
+            case(Quadrant::KN, [torn, torn]),
+            case(Quadrant::UN, [other, other]),
+        ];
+        let found = heads(HeadKind::Softmax, &cases.each_ref());
+        let near = |value: Option<f64>| value.map(|value| (value * 1e6).round() / 1e6);
+        assert_eq!(found.calibration_error.map(near), [None, Some(0.75), Some(0.0), Some(0.0)]);
+        assert_eq!(
+            (near(found.mean_top_probability), found.simplex),
+            (Some(0.875), vec![[0, 20, 1], [5, 15, 1]])
+        );
+        assert_eq!(found.divergence.map(near), [Some(0.0), near(Some(2f64.ln() / 2.0))]);
+    }
+}
