@@ -34,7 +34,7 @@ fn a_sheet_and_a_folder_reach_an_adapter_that_answers_from_the_folder() {
     for twins in scratch.lines("run/labelled.jsonl").chunks(2) {
         let (year, number) = (
             twins[0]["answers"][0].as_str().unwrap(),
-            twins[0]["id"].as_str().unwrap().parse::<usize>().unwrap() - 1,
+            twins[1]["id"].as_str().unwrap().replace("-near-miss", "").parse::<usize>().unwrap() - 1,
         );
         assert_eq!(
             twins[0]["ctxs"][0],

@@ -152,7 +152,7 @@ impl Backbone {
         answers.iter_mut().for_each(|tokens| tokens.truncate(tokens.len() - 1));
         let pair = |prompt: &Vec<u32>| Pair::new([prompt.clone(), Vec::new()], answers.clone(), Quadrant::UN);
         let both = self.references(task, memo, &prompts.iter().map(pair).collect::<Vec<_>>())?;
-        Ok(both.iter().map(|both| 1.0 / (1.0 + (both.rejected - both.chosen).exp())).collect())
+        Ok(both.into_iter().map(chance_of_chosen).collect())
     }
 
     pub fn assess(
@@ -164,4 +164,9 @@ impl Backbone {
         let input = AssessmentInput { prompter: &self.prompter, card, queries, extras };
         Ok(self.engine()?.assess(weights, input)?)
     }
+}
+
+/// The softmax over the two answers.
+pub fn chance_of_chosen(LogProbs { chosen, rejected }: LogProbs) -> f64 {
+    1.0 / (1.0 + (rejected - chosen).exp())
 }

@@ -212,7 +212,7 @@ impl RunFolder {
         let place = self.next_previous();
         if self.path(ADAPTER).exists() && !place.join(RECIPE).exists() {
             // The recipe goes last, since it marks the copy as done.
-            for name in [TEACHER, LABELLED, PAIRS, TRAINING_LOG, RECIPE]
+            for name in [STAMP, TEACHER, LABELLED, PAIRS, TRAINING_LOG, RECIPE]
                 .into_iter()
                 .filter(|name| self.path(name).exists())
             {

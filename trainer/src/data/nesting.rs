@@ -21,13 +21,13 @@ fn records_in(fields: &Fields, map: &Map) -> Option<Vec<Fields>> {
     {
         return Some(fields.iter().filter_map(|(id, value)| Some(with_id(id, value.as_object()?))).collect());
     }
-    let mut lists =
-        fields.values().filter_map(Value::as_array).filter(|list| list.first().is_some_and(holds_questions));
     let has_own = fields.iter().any(|(key, value)| Role::Question.rank(key).is_some() && !value.is_array());
+    let mut lists = fields
+        .values()
+        .filter_map(Value::as_array)
+        .filter(|list| !has_own && list.iter().any(holds_questions));
     match (lists.next(), lists.next()) {
-        (Some(list), None) if !has_own => {
-            Some(list.iter().flat_map(|one| inheriting(one, fields, map)).collect())
-        }
+        (Some(list), None) => Some(list.iter().flat_map(|one| inheriting(one, fields, map)).collect()),
         _ if map.has_question(fields) => transposed(fields),
         _ => None,
     }

@@ -33,16 +33,24 @@ pub enum Baseline {
     Tuned,
 }
 
-pub fn row(bench: &mut Bench<'_>, baseline: Baseline) -> Result<Row> {
-    let (examples, threshold) = match baseline {
-        Baseline::Logprob(threshold) => (demonstrations::open_book(), Some(threshold)),
-        Baseline::Demonstrations => (demonstrations::open_book_with_refusal(), None),
-        Baseline::Tuned => {
-            let tuned = baseline::Baseline::tune(&mut bench.labeller, &bench.questions.split)?;
-            (tuned.examples, tuned.threshold)
+impl Baseline {
+    /// Its demonstrations and its threshold on the mean token log-probability, unless those are tuned.
+    fn prompting(self) -> Option<(Vec<Demonstration>, Option<f64>)> {
+        match self {
+            Self::Tuned => None,
+            Self::Logprob(threshold) => Some((demonstrations::open_book(), Some(threshold))),
+            Self::Demonstrations => Some((demonstrations::open_book_with_refusal(), None)),
+            _ => Some((demonstrations::open_book(), None)),
         }
-        _ => (demonstrations::open_book(), None),
+    }
+}
+
+pub fn row(bench: &mut Bench<'_>, baseline: Baseline) -> Result<Row> {
+    let tuned = || {
+        baseline::Baseline::tune(&mut bench.labeller, &bench.questions.split)
+            .map(|it| (it.examples, it.threshold))
     };
+    let (examples, threshold) = baseline.prompting().map_or_else(tuned, Ok)?;
     let (parts, folder, labeller) = (bench.parts()?.1, bench.folder, &mut bench.labeller);
     let answered = |part: &Part<'_>| {
         let Labeller { backbone, recipe, samples, matcher } = &mut *labeller;
@@ -158,6 +166,26 @@ mod tests {
         let answers = [None, Some(-2.0), Some(-1.5), Some(-1.0)]
             .map(|threshold| above(&oslo.text, mean_log_probability(&oslo), threshold).answer.is_some());
         assert_eq!(answers, [true, true, true, false]);
+    }
+
+    #[test]
+    fn only_icl_is_shown_a_refusal_and_neither_it_nor_the_backbone_has_a_threshold() {
+        for (baseline, refusals) in [(Baseline::Plain, 0), (Baseline::Demonstrations, 1)] {
+            let (examples, threshold) = baseline.prompting().unwrap();
+            let shown = examples.iter().filter(|example| answers::is_abstention(&example.answer)).count();
+            assert_eq!((examples.len(), shown, threshold), (3, refusals, None));
+        }
+    }
+
+    #[test]
+    fn p_true_is_the_softmax_over_true_and_false() {
+        let (chosen, rejected) = (0.3f64.ln(), 0.1f64.ln());
+        let chance = crate::backbone::chance_of_chosen(shared::objective::LogProbs { chosen, rejected });
+        assert!((chance - 0.75).abs() < 1e-12);
+        assert_eq!(
+            [0.5, 0.7, 0.9].map(|threshold| above("Oslo", chance, Some(threshold)).answer.is_some()),
+            [true, true, false]
+        );
     }
 
     #[test]
