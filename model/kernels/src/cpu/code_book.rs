@@ -43,28 +43,30 @@ mod wasm {
 
     use super::{LANES, Lane, planes};
 
-    /// Wasm can only look up bytes, so each byte of an entry is looked up apart.
+    /// It has no loop: the page is optimised for size, which would keep one, and the values in memory with it.
     #[inline(always)]
     pub fn by_swizzling(codes: [u8; LANES], upper: bool) -> Lane {
-        let mut values = [[u8x16_splat(0); 4]; 2];
-        for (values, codes) in values.iter_mut().zip(cast::<_, [v128; 2]>(codes)) {
-            let codes = v128_and(if upper { u16x8_shr(codes, 4) } else { codes }, u8x16_splat(15));
-            let mut bytes: [v128; 4] = cast(const { planes::<16>() });
-            for plane in &mut bytes {
-                *plane = u8x16_swizzle(*plane, codes);
-            }
-            let first = u8x16_shuffle::<0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23>;
-            let second = u8x16_shuffle::<8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15, 31>;
-            let halves = [
-                [first(bytes[0], bytes[1]), first(bytes[2], bytes[3])],
-                [second(bytes[0], bytes[1]), second(bytes[2], bytes[3])],
-            ];
-            for (values, [low, high]) in values.chunks_mut(2).zip(halves) {
-                values[0] = u16x8_shuffle::<0, 8, 1, 9, 2, 10, 3, 11>(low, high);
-                values[1] = u16x8_shuffle::<4, 12, 5, 13, 6, 14, 7, 15>(low, high);
-            }
-        }
-        cast(values)
+        let [first, second]: [v128; 2] = cast(codes);
+        cast([sixteen(first, upper), sixteen(second, upper)])
+    }
+
+    /// Wasm can only look up bytes, so each byte of an entry is looked up apart.
+    #[inline(always)]
+    fn sixteen(codes: v128, upper: bool) -> [v128; 4] {
+        let codes = v128_and(if upper { u16x8_shr(codes, 4) } else { codes }, u8x16_splat(15));
+        let [a, b, c, d]: [v128; 4] = cast(const { planes::<16>() });
+        let [a, b, c, d] = [
+            u8x16_swizzle(a, codes),
+            u8x16_swizzle(b, codes),
+            u8x16_swizzle(c, codes),
+            u8x16_swizzle(d, codes),
+        ];
+        let early = u8x16_shuffle::<0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23>;
+        let late = u8x16_shuffle::<8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15, 31>;
+        let (first, second) =
+            (u16x8_shuffle::<0, 8, 1, 9, 2, 10, 3, 11>, u16x8_shuffle::<4, 12, 5, 13, 6, 14, 7, 15>);
+        let [low, high, late_low, late_high] = [early(a, b), early(c, d), late(a, b), late(c, d)];
+        [first(low, high), second(low, high), first(late_low, late_high), second(late_low, late_high)]
     }
 }
 
