@@ -1,7 +1,7 @@
 //! Questions with no passages, and sets with only gold ones.
 
 use serde_json::{Value, json};
-use tests::command::{Scratch, parse_lines, question};
+use tests::command::{Scratch, parse_lines, question, stdout};
 
 /// A sheet of questions, and a document for each in one of three kinds.
 fn library() -> Scratch {
@@ -75,6 +75,15 @@ fn a_file_of_passages_is_a_corpus_and_a_question_is_never_a_search_command() {
         (&json!({"title": "Bridge 7", "text": "It opened."}), &json!([]))
     );
     assert!(scratch.era("inspect passages.jsonl").contains("passages             9"));
+
+    let wrapped = json!({"documents": [{"title": "A", "text": "One"}, {"title": "B", "text": "Two"}], "description": "Ours"});
+    for corpus in [wrapped, json!({"title": ["A", "B"], "text": ["One", "Two"]})] {
+        scratch.write("corpus.json", corpus.to_string());
+        let read = parse_lines(&stdout(
+            scratch.after("echo '{\"question\": \"B?\"}' |", "inspect - --corpus corpus.json --json"),
+        ));
+        assert_eq!(read[0]["ctxs"], json!([{"title": "B", "text": "Two"}]));
+    }
 
     scratch.write("docs/old.txt", b"Fine\ncaf\xe9");
     scratch.assert_refused("inspect asked.jsonl --corpus docs", &["old.txt, line 2", "UTF-8"]);

@@ -196,6 +196,24 @@ fn a_map_settles_what_names_do_not() {
 }
 
 #[test]
+fn rival_columns_are_reported_and_numbered_ones_go_in_order() {
+    let scratch = Scratch::default();
+    scratch.write(
+        "a.csv",
+        "Question,Answer,Ground Truth (short),contexts,Passage 2,Passage 1\nWhy?,Said,True,,Second,First\n",
+    );
+    let record = &parse_lines(&scratch.era("inspect a.csv --json"))[0];
+    assert_eq!(
+        [&record["answers"][0], &record["ctxs"][0]["text"], &record["ctxs"][1]["text"]],
+        ["True", "First", "Second"]
+    );
+    assert!(scratch.notes("inspect a.csv").contains("and not from \"Answer\""));
+    scratch.write("choices.csv", "question,A,B,context\nWhy?,So,Not so,\n");
+    scratch.assert_refused("label tiny.toml --data choices.csv", &["--map answers="]);
+    assert!(scratch.notes("inspect choices.csv").contains("1 of 1 questions in choices.csv have no passage"));
+}
+
+#[test]
 fn a_bad_record_is_named_or_set_aside() {
     let scratch = Scratch::default();
     for (row, mentions) in [

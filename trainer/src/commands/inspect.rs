@@ -204,24 +204,29 @@ pub fn run(InspectOptions { file, test, reading, matcher, json }: InspectOptions
     Ok(())
 }
 
-/// A folder, or a file whose first record is a passage and nothing else.
+/// A folder, a document, or a file whose first record has a passage's text and no question or answer.
 fn is_corpus(source: &str) -> bool {
-    let mut is_passage = Path::new(source).is_dir();
-    if Path::new(source).is_file() {
-        let is_part =
-            |name: &str| data::names_passage_part(name) || ["id", "_id", "url", "metadata"].contains(&name);
-        let sought =
-            Sought { is_name: &|name| is_part(name) || data::Map::default().is_name(name), sheet: None };
+    let (path, map) = (Path::new(source), data::Map::default());
+    let (mut has_passages, mut has_names) = (false, false);
+    if path.is_file() {
+        let sought = Sought {
+            weight: &|cell| map.weight(cell) + usize::from(data::names_passage_part(cell)),
+            sheet: None,
+        };
         // The error only ends the reading, and a real one comes again.
         formats::read_rows(source, sought, &mut |row| {
-            is_passage = row.is_ok_and(|line| {
-                line.fields.keys().all(|key| is_part(key)) && data::passage(&line.fields).is_some()
-            });
+            if let Ok(line) = row {
+                has_names = line
+                    .fields
+                    .keys()
+                    .any(|key| [Role::Question, Role::Answers].iter().any(|role| role.rank(key).is_some()));
+                has_passages = ["text", "contents"].iter().any(|name| line.get(name).is_some());
+            }
             Err(Error::OutputClosed)
         })
         .ok();
     }
-    is_passage
+    path.is_dir() || !has_names && (has_passages || documents::is_document(path))
 }
 
 fn inspect_corpus(source: &str, recipe: &Recipe, json: bool) -> Result<()> {
@@ -237,7 +242,7 @@ fn inspect_corpus(source: &str, recipe: &Recipe, json: bool) -> Result<()> {
         },
     )?;
     let rows = [
-        ("read as", "passages with no questions, for --corpus".into()),
+        ("read as", "passages for --corpus. If it has questions, give --map question=NAME".into()),
         ("files", paths.len().to_string()),
         ("passages", count.to_string()),
         ("words in a passage", lengths.to_string()),

@@ -31,6 +31,10 @@ fn reader_of(path: &Path) -> Option<fn(&str) -> Passage> {
     }
 }
 
+pub fn is_document(path: &Path) -> bool {
+    reader_of(path).is_some()
+}
+
 /// In a fixed order. Hidden files and folders are left out.
 pub fn files_of(corpus: &Path) -> Result<Vec<PathBuf>> {
     let walk = WalkDir::new(corpus).follow_links(true).sort_by_file_name().into_iter();
@@ -41,7 +45,7 @@ pub fn files_of(corpus: &Path) -> Result<Vec<PathBuf>> {
         let entry = entry
             .map_err(|error| Error::Input(format!("cannot read the corpus: {error}. Check the path")))?;
         match entry.file_type().is_file() {
-            true if entry.depth() == 0 || reader_of(entry.path()).is_some() => files.push(entry.into_path()),
+            true if entry.depth() == 0 || is_document(entry.path()) => files.push(entry.into_path()),
             true => drop(others.insert(extension(entry.path()))),
             false => {}
         }
@@ -82,31 +86,26 @@ pub fn each_passage(
             }
             continue;
         }
-        formats::read_rows(
-            &source,
-            Sought { is_name: &data::names_passage_part, sheet: None },
-            &mut |row| {
-                match row.map(|line| data::passage(&line.fields).ok_or(line)) {
-                    // Someone has cut these already, so only a much longer one is cut again.
-                    Ok(Ok(passage)) if passage.text.split_whitespace().count() <= 2 * words => {
-                        take_cut(passage, 2 * words)
-                    }
-                    Ok(Ok(document)) => take_cut(document, words),
-                    Ok(Err(line)) => skipped.add(Bad {
-                        error: line.bad_field("text", "the passage's text"),
-                        record: line.fields.into(),
-                    }),
-                    Err(bad) => skipped.add(bad),
-                }
-            },
-        )?;
+        let sought = Sought { weight: &|cell| data::names_passage_part(cell).into(), sheet: None };
+        formats::read_rows(&source, sought, &mut |row| match row
+            .map(|line| data::passages_of(&line.fields).ok_or(line))
+        {
+            Ok(Ok(passages)) => passages.into_iter().try_for_each(|passage| {
+                // Someone has cut these already, so only a much longer one is cut again.
+                let is_short = passage.text.split_whitespace().count() <= 2 * words;
+                take_cut(passage, if is_short { 2 * words } else { words })
+            }),
+            Ok(Err(line)) => skipped
+                .add(Bad { error: line.bad_field("text", "the passage's text"), record: line.fields.into() }),
+            Err(bad) => skipped.add(bad),
+        })?;
     }
     skipped.finish(corpus, count).map(|_| count)
 }
 
 /// Its title is its first heading.
 fn markdown(source: &str) -> Passage {
-    let (mut document, mut is_hidden) = (Passage::default(), false);
+    let (mut document, mut is_hidden, mut markup) = (Passage::default(), false, String::new());
     for event in Parser::new_ext(source, Options::ENABLE_TABLES | Options::ENABLE_YAML_STYLE_METADATA_BLOCKS)
     {
         let text = &mut document.text;
@@ -114,7 +113,11 @@ fn markdown(source: &str) -> Passage {
             Event::Start(Tag::MetadataBlock(_)) => is_hidden = true,
             Event::End(TagEnd::MetadataBlock(_)) => is_hidden = false,
             Event::Text(words) | Event::Code(words) if !is_hidden => text.push_str(&words),
-            Event::Html(markup) => text.push_str(&html(&markup).text),
+            Event::Html(line) => markup.push_str(&line),
+            Event::End(TagEnd::HtmlBlock) => {
+                *text += &format!("{}\n\n", html(&std::mem::take(&mut markup)).text)
+            }
+            Event::InlineHtml(tag) if tag.starts_with("<br") => text.push(' '),
             Event::End(TagEnd::Heading(_)) if document.title.is_empty() && !text.contains('\n') => {
                 document.title = std::mem::take(text)
             }
@@ -126,8 +129,7 @@ fn markdown(source: &str) -> Passage {
                 | TagEnd::Item
                 | TagEnd::CodeBlock
                 | TagEnd::TableHead
-                | TagEnd::TableRow
-                | TagEnd::HtmlBlock,
+                | TagEnd::TableRow,
             ) => text.push_str("\n\n"),
             _ => {}
         }
@@ -141,6 +143,7 @@ pub fn html(source: &str) -> Passage {
     let title =
         [page.select_single("title"), page.select_single("h1")].map(|one| one.text().trim().to_owned());
     page.select("head, script, style, noscript, template, nav, footer, aside, svg, [hidden]").remove();
+    page.select("dt, dd, summary, figcaption, caption").append_html(" ");
     Passage {
         title: title.into_iter().find(|title| !title.is_empty()).unwrap_or_default(),
         text: page.formatted_text().to_string(),
@@ -153,9 +156,8 @@ mod tests {
 
     #[test]
     fn markup_gives_its_title_and_its_prose() {
-        let page = "<title>The &amp; bridge</title><nav>Home</nav><script>x = 1</script><p>It <b>open</b>ed</p><p>in 1931.";
-        let notes =
-            "---\nlayout: post\n---\n# The & bridge\n\n- It **open**ed\n- in [1931](http://example.org).";
+        let page = "<title>The &amp; bridge</title><nav>Home</nav><script>x = 1</script><p>It <b>open</b>ed</p><dl><dt>in<dd>1931.";
+        let notes = "---\nlayout: post\n---\n# The & bridge\n\n<!--\nNot 1930\n-->\n\n- It<br>**open**ed\n- in [1931](http://example.org).";
         for Passage { title, text } in [html(page), markdown(notes)] {
             assert_eq!(
                 (title.as_str(), cut(&text, 9)),

@@ -7,13 +7,17 @@ use serde_json::Value;
 /// What `value` stands for. `None` if it begins as a list and is not one, as in a cell that was cut short.
 pub fn unpacked(value: &Value) -> Option<Cow<'_, Value>> {
     let Some(text) = value.as_str().map(str::trim) else { return Some(Cow::Borrowed(value)) };
-    let Some(inside) = text.strip_prefix(['[', '{']) else { return Some(Cow::Borrowed(value)) };
+    let is_tuple = text.starts_with("('") && text.ends_with(')');
+    let Some(inside) = text.strip_prefix(['[', '{']).or(is_tuple.then(|| &text[1..])) else {
+        return Some(Cow::Borrowed(value));
+    };
+    let python = if is_tuple { format!("[{text}]") } else { text.to_owned() };
     let parsed =
-        serde_json::from_str(text).ok().or_else(|| serde_json::from_str(&python_as_json(text)?).ok());
-    let looks_listed = inside.trim_start().starts_with(['\'', '"', '“', '‘'])
-        || inside.starts_with("{'")
-        || inside.starts_with("{\"");
-    parsed.map(Cow::Owned).or((!looks_listed).then_some(Cow::Borrowed(value)))
+        serde_json::from_str(text).ok().or_else(|| serde_json::from_str(&python_as_json(&python)?).ok());
+    let looks_listed = ["'", "\"", "“", "‘", "{'", "{\"", "Document("]
+        .iter()
+        .any(|start| inside.trim_start().starts_with(start));
+    parsed.map(Cow::Owned).or((!looks_listed || is_tuple).then_some(Cow::Borrowed(value)))
 }
 
 fn python_as_json(text: &str) -> Option<String> {
@@ -31,7 +35,9 @@ fn python_as_json(text: &str) -> Option<String> {
                 match [first].into_iter().chain(more).collect::<String>().as_str() {
                     "None" | "nan" => "null".into(),
                     word @ ("True" | "False") => word.to_lowercase(),
-                    word if word == "array" || word.starts_with("dtype=") => continue,
+                    word if word == "array" || word.starts_with("dtype=") || word.starts_with("np.") => {
+                        continue;
+                    }
                     word => word.to_owned(),
                 }
             }
@@ -85,7 +91,9 @@ mod tests {
             read(pandas),
             Some(json!({"text": ["Hell's Kitchen", "a\u{a0}b"], "answer_start": [3, 9]}))
         );
-        assert_eq!(read("['a'\n 'b']"), Some(json!(["a", "b"])));
+        for printed in ["['a'\n 'b']", "('a', 'b')", "[np.str_('a'), np.str_('b')]"] {
+            assert_eq!(read(printed), Some(json!(["a", "b"])));
+        }
         assert_eq!(read("[{'title': None, 'top': True},]"), Some(json!([{"title": null, "top": true}])));
         for prose in ["[1] Smith 2001", "[CLS]", "{x}"] {
             assert_eq!(read(prose), Some(json!(prose)));

@@ -15,7 +15,7 @@ mod split;
 pub use formats::{BUILT_IN_PREFIX, STANDARD_INPUT, read_text};
 pub use line::Line;
 pub use names::{Map, Role};
-pub use passages::{names_passage_part, passage};
+pub use passages::{names_passage_part, passages_of};
 pub use reader::{Reader, Skipped, Summary, read_lines, read_records};
 pub use record::{Answers, Record, whole_text};
 pub use remote::is_url;

@@ -5,6 +5,7 @@ use serde_json::Value;
 
 use super::{
     Line,
+    formats::VITAL,
     line::{Fields, plain},
 };
 use crate::error::{Error, Result, refuse};
@@ -45,8 +46,8 @@ impl Role {
                 "answers", "goldenanswers", "goldanswers", "groundtruth", "groundtruths", "groundtruthanswer",
                 "groundtruthanswers", "reference", "referenceanswer", "referenceanswers", "expectedanswer",
                 "expectedanswers", "correctanswer", "correctanswers", "goldenanswer", "goldanswer", "possibleanswers",
-                "shortanswers", "shortanswer", "expectedoutput", "answer", "answertext", "targets", "target", "a",
-                "output",
+                "shortanswers", "shortanswer", "expectedoutput", "expected", "answer", "answertext", "answerstext", 
+                "targets", "target", "a", "output",
             ],
             Self::Passages => &[
                 "ctxs", "contexts", "retrievedcontexts", "retrievedcontext", "retrievalcontext", "passages",
@@ -58,8 +59,8 @@ impl Role {
     }
 
     /// Lower is surer. "Passage 2" and "Answer 2" count, and "question 2" does not.
-    pub(super) fn rank(self, key: &str) -> Option<usize> {
-        let name = plain(key);
+    pub fn rank(self, key: &str) -> Option<usize> {
+        let name = plain(key.split('(').next().unwrap_or_default());
         let stem = name.trim_end_matches(|c: char| c.is_ascii_digit());
         let name = if self >= Self::Answers { stem } else { &name };
         self.names().iter().position(|known| *known == name)
@@ -110,11 +111,15 @@ impl Map {
         self.columns.iter().filter(move |(of, _)| *of == role).map(|(_, name)| name.as_str())
     }
 
-    pub fn is_name(&self, cell: &str) -> bool {
-        let is_named = |role: Role| {
-            role.rank(cell).is_some() || self.mapped(role).any(|name| plain(name) == plain(cell))
+    /// Of a cell in a header.
+    pub fn weight(&self, cell: &str) -> usize {
+        let is_named = |role: &Role| {
+            role.rank(cell).is_some() || self.mapped(*role).any(|name| plain(name) == plain(cell))
         };
-        cell.len() < 200 && Role::ALL.into_iter().any(is_named)
+        match Role::ALL.into_iter().filter(|_| cell.len() < 200).find(is_named) {
+            Some(Role::Question) => VITAL,
+            other => other.is_some().into(),
+        }
     }
 
     pub(super) fn has_question(&self, fields: &Fields) -> bool {
@@ -156,10 +161,16 @@ fn at_path<'a>(fields: &'a Fields, name: &str) -> Option<Found<'a>> {
 fn by_name(role: Role, line: &Line) -> Result<Vec<Found<'_>>> {
     let mut level: Vec<Found<'_>> =
         line.fields.iter().map(|(key, value)| Found { path: vec![key], value }).collect();
+    // Beside a B, an A is a choice and not the answer.
+    level.retain(|one| !one.path[0].eq_ignore_ascii_case("a") || line.get("b").is_none());
     for _ in 0..if role == Role::Id { 1 } else { NESTED_LEVELS } {
         let rank = |one: &Found<'_>| role.rank(one.path.last()?);
-        if let Some(best) = level.iter().filter_map(rank).min() {
+        // An empty ground truth must not give way to a system's answer, but empty passages may to others.
+        let is_spare = |one: &Found<'_>| role == Role::Passages && one.value.is_null();
+        if let Some((_, best)) = level.iter().filter_map(|one| Some((is_spare(one), rank(one)?))).min() {
             level.retain(|one| rank(one) == Some(best));
+            level
+                .sort_by_key(|one| one.name().replace(|c: char| !c.is_ascii_digit(), "").parse::<u64>().ok());
             let first = &level[0];
             if let Some(rival) =
                 level[1..].iter().find(|one| role < Role::Answers || parent(one) != parent(first))

@@ -21,6 +21,17 @@ fn records_in(fields: &Fields, map: &Map) -> Option<Vec<Fields>> {
     {
         return Some(fields.iter().filter_map(|(id, value)| Some(with_id(id, value.as_object()?))).collect());
     }
+    if let (Some(Value::Array(names)), Some(Value::Array(rows))) = (fields.get("columns"), fields.get("data"))
+    {
+        let row = |row: &Value| {
+            names
+                .iter()
+                .zip(row.as_array()?)
+                .map(|(name, cell)| Some((name.as_str()?.into(), cell.clone())))
+                .collect()
+        };
+        return rows.iter().map(row).collect();
+    }
     let has_own = fields.iter().any(|(key, value)| Role::Question.rank(key).is_some() && !value.is_array());
     let mut lists = fields
         .values()

@@ -49,7 +49,7 @@ fn prose(value: &Value) -> Option<String> {
     }
 }
 
-pub fn passage(fields: &Fields) -> Option<Passage> {
+fn passage(fields: &Fields) -> Option<Passage> {
     let text = prose(first_of(fields, &TEXTS)?)?;
     let title = first_of(fields, &TITLES).map_or(Some(String::new()), prose)?;
     match text.split_once('\n') {
@@ -61,6 +61,22 @@ pub fn passage(fields: &Fields) -> Option<Passage> {
         }
         _ => Some(Passage { title, text }),
     }
+}
+
+/// The passages in a record of a corpus: itself, its columns, or the list that it wraps.
+pub fn passages_of(fields: &Fields) -> Option<Vec<Passage>> {
+    let wrapped = |value: &Value| -> Option<Vec<Passage>> {
+        value
+            .as_array()
+            .filter(|list| !list.is_empty())?
+            .iter()
+            .map(|one| passage(one.as_object()?))
+            .collect()
+    };
+    let own = || passage(fields).map(|passage| vec![passage]);
+    let columns = || transposed(fields)?.iter().map(passage).collect();
+    let has_own = first_of(fields, &TEXTS[..3]).is_some_and(Value::is_string);
+    fields.values().filter(|_| !has_own).find_map(wrapped).or_else(columns).or_else(own)
 }
 
 fn listed(value: &Value) -> Option<Passage> {
@@ -92,7 +108,7 @@ pub fn passages_in(value: &Value, title: &str) -> Option<Vec<Passage>> {
 
 /// The passages of a record that has no one list of them, and the fields that they came from.
 pub fn scattered(line: &Line) -> Result<Option<(Vec<Passage>, Vec<String>)>> {
-    if let Some(names) = SORTED.iter().find(|[first, _]| line.fields.contains_key(*first)) {
+    if let Some(names) = SORTED.iter().find(|[first, _]| line.get(first).is_some()) {
         return Ok(Some((as_retrieved(line, names)?, names.map(String::from).into())));
     }
     let outputs = line.get("output").and_then(Value::as_array).into_iter().flatten();

@@ -123,7 +123,7 @@ impl Reader {
                 }
             })
         };
-        let sought = Sought { is_name: &|cell| self.map.is_name(cell), sheet: self.map.sheet.as_deref() };
+        let sought = Sought { weight: &|cell| self.map.weight(cell), sheet: self.map.sheet.as_deref() };
         summary.format = formats::read_rows(source, sought, &mut take_row)?;
         summary.skipped = skipped.finish(source, summary.records)?;
         self.warn(source, &summary);
@@ -139,7 +139,7 @@ impl Reader {
                 format!(", or name one of {unused:?} with --map passages=NAME")
             };
             note!(
-                "warning: {without_passages} of {records} questions in {source} have no field with passages. Give --corpus PATH{others}"
+                "warning: {without_passages} of {records} questions in {source} have no passage. Give --corpus PATH{others}"
             );
         }
         if *with_separators * 5 > *records && self.map.separator.is_none() {
@@ -149,6 +149,18 @@ impl Reader {
             );
         }
         for role in Role::ALL.into_iter().filter(|_| !source.starts_with(formats::BUILT_IN_PREFIX)) {
+            let used = origins
+                .keys()
+                .find(|(of, _)| *of == role && role != Role::Id && self.map.mapped(role).next().is_none());
+            if let (Some((_, used)), Some(rival)) = (
+                used.filter(|(_, name)| name != role.key()),
+                unused.iter().find(|name| role.rank(name).is_some()),
+            ) {
+                let word = role.word();
+                note!(
+                    "warning: {source} has its {word} read from {used:?}, and not from {rival:?}. To choose, give --map {word}=NAME"
+                );
+            }
             let used_own = origins.contains_key(&(role, role.key().to_owned()));
             if let Some(name) =
                 self.map.mapped(role).find(|name| used_own && !name.eq_ignore_ascii_case(role.key()))
@@ -168,7 +180,8 @@ impl Summary {
             self.unused = line.fields.keys().filter(|key| !is_used(key)).cloned().collect();
         }
         self.records += 1;
-        self.without_passages += usize::from(origins[Role::Passages as usize].is_empty());
+        let is_meant = origins[Role::Passages as usize] == [Role::Passages.key()];
+        self.without_passages += usize::from(record.query.passages.is_empty() && !is_meant);
         self.with_separators +=
             usize::from(matches!(&record.answers[..], [only] if only.contains([';', '|'])));
         for (role, names) in Role::ALL.into_iter().zip(origins) {
@@ -185,7 +198,7 @@ pub fn read_records(source: &str, answers: Answers) -> Result<Vec<Record>> {
 /// The rows of a file that need not hold questions. It has at least one.
 pub fn read_lines(source: &str) -> Result<Vec<Line>> {
     let (mut lines, map) = (Vec::new(), Map::default());
-    formats::read_rows(source, Sought { is_name: &|cell| map.is_name(cell), sheet: None }, &mut |row| {
+    formats::read_rows(source, Sought { weight: &|cell| map.weight(cell), sheet: None }, &mut |row| {
         row.map(|line| lines.push(line)).map_err(|bad| bad.error)
     })?;
     Skipped::new(source, false).finish(source, lines.len()).map(|_| lines)

@@ -48,11 +48,10 @@ pub(super) fn open(source: &str) -> Result<Content> {
     unpack(source, bytes)
 }
 
+type Peeked<R> = io::Chain<Cursor<Vec<u8>>, R>;
+
 /// The first bytes, and a reader that starts with them again.
-pub(super) fn peek<R: Read>(
-    mut reader: R,
-    count: u64,
-) -> io::Result<(Vec<u8>, io::Chain<Cursor<Vec<u8>>, R>)> {
+pub(super) fn peek<R: Read>(mut reader: R, count: u64) -> io::Result<(Vec<u8>, Peeked<R>)> {
     let mut head = Vec::new();
     reader.by_ref().take(count).read_to_end(&mut head)?;
     Ok((head.clone(), Cursor::new(head).chain(reader)))

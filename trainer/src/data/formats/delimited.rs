@@ -74,13 +74,30 @@ impl<R: Read> Rows<R> {
         let (text, separator) = (String::from_utf8_lossy(&bytes), char::from(self.separator));
         let cells: Vec<_> = record.iter().map(String::from_utf8_lossy).collect();
         let cells = if is_well_quoted(&text, &cells, separator) {
-            Some(cells.iter().map(|text| cell(text)).collect())
-        } else {
+            cells.iter().map(|text| typed_cell(text, separator)).collect()
+        } else if separator == '\t' && !text.trim_end().contains('\n') {
             // Most programs that write tabs give quotation marks no meaning.
-            (separator == '\t' && !text.trim_end().contains('\n'))
-                .then(|| text.split('\t').map(cell).collect())
+            text.split('\t').map(|text| typed_cell(text, separator)).collect()
+        } else {
+            None
         };
         Ok(Some(Written { line, bytes, cells }))
+    }
+}
+
+/// `None` for one whose quotation marks have gone astray.
+fn typed_cell(text: &str, separator: char) -> Option<Value> {
+    let is_whole_number = |text: &&str| text.parse::<i64>().is_ok();
+    match text.trim() {
+        _ if separator == '\t' && text.contains('\t') && text.contains('\n') => None,
+        // After a space, the parser takes a quotation mark for text.
+        quoted if text.starts_with(" \"") && quoted.matches('"').count() % 2 == 1 => None,
+        quoted if text.starts_with(" \"") && quoted.ends_with('"') => {
+            Some(cell(&quoted[1..quoted.len() - 1].replace("\"\"", "\"")))
+        }
+        // As pandas and Excel write a missing value, and a whole number in a column that has one.
+        "nan" | "#N/A" => Some(Value::Null),
+        other => Some(cell(other.strip_suffix(".0").filter(is_whole_number).unwrap_or(other))),
     }
 }
 
@@ -128,8 +145,7 @@ pub fn read(
         if bytes.len() > RECORD_BYTES {
             return Err(too_long(&place));
         }
-        let unpaired =
-            "a quotation mark is not closed at its cell's end. Close it, and double any inside a cell";
+        let unpaired = "a quotation mark does not enclose one cell. Put one at each end with no space outside, and double any inside";
         let row = match (bytes::utf8(source, line, &bytes), cells) {
             (Err(error), _) if !table.has_header() => return Err(error),
             (Err(error), _) => Some(Err(Bad { error, ..Bad::new(&place, "", &bytes) })),

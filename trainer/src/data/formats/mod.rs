@@ -16,6 +16,7 @@ pub(super) use json::Objects;
 use super::Line;
 use crate::error::{Error, Result, refuse};
 
+pub const VITAL: usize = 1000;
 const RECORD_BYTES: usize = 64 << 20;
 
 /// A bad row can be skipped. A fault that ends the reading is an [`Error`].
@@ -37,8 +38,8 @@ impl Bad {
 /// How to find a table in a file.
 #[derive(Clone, Copy)]
 pub struct Sought<'a> {
-    /// Whether a cell is the name of a column that the reader wants.
-    pub is_name: &'a dyn Fn(&str) -> bool,
+    /// How surely a cell names a column that the reader wants: 0 for not at all, and [`VITAL`] for one that it needs.
+    pub weight: &'a dyn Fn(&str) -> usize,
     pub sheet: Option<&'a str>,
 }
 

@@ -6,8 +6,12 @@ use std::{
     panic::{self, AssertUnwindSafe},
 };
 
-use parquet::file::reader::{FileReader, SerializedFileReader};
-use serde_json::Value;
+use parquet::{
+    basic::LogicalType,
+    file::reader::{FileReader, SerializedFileReader},
+    record::{Field, Row},
+};
+use serde_json::{Value, json};
 
 use super::{Take, bytes};
 use crate::{
@@ -20,13 +24,39 @@ pub fn read(source: &str, file: File, take: Take<'_>) -> Result<()> {
     let reader = guarded(source, || SerializedFileReader::new(file))?;
     let sizes = reader.metadata().row_groups().iter().map(|group| group.total_byte_size().unsigned_abs());
     bytes::limit_expansion(packed, sizes.fold(0, u64::saturating_add)).map_err(bytes::failure(source))?;
+    let columns = reader.metadata().file_metadata().schema().get_fields().iter();
+    let times = columns.filter(|column| {
+        matches!(column.get_basic_info().logical_type_ref(), Some(LogicalType::Timestamp { .. }))
+    });
+    let times: Vec<&str> = times.map(|column| column.name()).collect();
     let mut rows = guarded(source, || reader.get_row_iter(None))?;
     for number in 1.. {
-        let row = guarded(source, || rows.next().map(|row| row.map(|row| row.to_json_value())).transpose())?;
-        let Some(Value::Object(fields)) = row else { break };
+        let row = guarded(source, || rows.next().map(|row| row.map(|row| object(&row))).transpose())?;
+        let Some(Value::Object(mut fields)) = row else { break };
+        // How a time should be written is not stored, so it becomes a value that no field accepts.
+        for (_, value) in fields.iter_mut().filter(|(name, _)| times.contains(&name.as_str())) {
+            *value = json!({"a timestamp": value});
+        }
         take(Ok(Line { place: format!("{source}, row {number}"), fields }))?;
     }
     Ok(())
+}
+
+fn object(row: &Row) -> Value {
+    row.get_column_iter().map(|(name, field)| (name.clone(), value(field))).collect()
+}
+
+fn value(field: &Field) -> Value {
+    match field {
+        Field::Group(row) => object(row),
+        Field::ListInternal(list) => list.elements().iter().map(value).collect(),
+        Field::Bytes(bytes) => {
+            bytes.as_utf8().map_or_else(|_| json!({"bytes that are not UTF-8": bytes.len()}), Value::from)
+        }
+        // Widening would turn 3.14 into 3.140000104904175.
+        Field::Float(number) => number.to_string().into(),
+        other => other.to_json_value(),
+    }
 }
 
 /// The library panics on some damage, and on column types that it lacks.

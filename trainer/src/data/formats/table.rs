@@ -21,7 +21,7 @@ pub fn width(cells: &[Value]) -> usize {
 #[derive(Clone, Copy, Default)]
 pub struct Header {
     pub row: usize,
-    /// How many of its cells are names that the reader wants.
+    /// The weight of its cells as names.
     pub known: usize,
     pub width: usize,
 }
@@ -30,7 +30,7 @@ impl Header {
     /// The first row with the most wanted names. Without any, the first of the fullest.
     pub fn find(rows: &[Vec<Value>], sought: Sought<'_>) -> Self {
         let candidates = rows.iter().enumerate().map(|(row, cells)| {
-            let known = cells.iter().filter_map(Value::as_str).filter(|name| (sought.is_name)(name)).count();
+            let known = cells.iter().filter_map(Value::as_str).map(sought.weight).sum();
             let filled = cells.iter().filter(|cell| !cell.is_null()).count();
             ((known, filled), Self { row, known, width: width(cells) })
         });

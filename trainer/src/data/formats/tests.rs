@@ -11,7 +11,7 @@ use crate::testing::{json_value, seeded};
 /// `None` stands for a bad row. A small buffer puts its ends everywhere.
 fn rows(name: &str, bytes: &[u8]) -> crate::error::Result<Vec<Option<Value>>> {
     let (mut rows, sought) =
-        (Vec::new(), Sought { is_name: &|name| name.starts_with("column"), sheet: None });
+        (Vec::new(), Sought { weight: &|name| name.starts_with("column").into(), sheet: None });
     read_text_rows(name, BufReader::with_capacity(3, bytes), sought, &mut |row| {
         rows.push(row.ok().map(|line| Value::Object(line.fields)));
         Ok(())
@@ -67,6 +67,8 @@ proptest! {
         cells in vec(["[a\"é][a,;|\t\"\n é]{0,6}[b\"]", "[a-c][a,;|\t\"\n é]{0,6}[b,]"], 1..6),
         separator in prop::sample::select(&b",;\t|"[..]),
     ) {
+        let is_suspect = |cell: &String| separator == b'\t' && cell.contains('\t') && cell.contains('\n');
+        prop_assume!(!cells.iter().flatten().any(is_suspect));
         let mut writer = csv::WriterBuilder::new().delimiter(separator).from_writer(b"Our \"title\", 1\n\n".to_vec());
         writer.write_record(["column a", "column b"]).unwrap();
         cells.iter().for_each(|row| writer.write_record(row).unwrap());
@@ -79,6 +81,9 @@ proptest! {
 fn a_quotation_mark_cannot_swallow_rows() {
     let swallowing = "column a,column b\n\"Open,1\nNext,2\n";
     assert_eq!(rows("a.csv", swallowing.as_bytes()).unwrap(), [None]);
+    assert_eq!(rows("a.tsv", b"column a\tcolumn b\n1\t\"Help\n2\t12\"\n").unwrap(), [None]);
+    let spaced = rows("a.csv", b"column a, column b\n1931.0, \"Edda\"\n1, \"Quillon, Edda\"\n").unwrap();
+    assert_eq!(spaced, [Some(json!({"column a": "1931", "column b": "Edda"})), None]);
     let bare = rows("a.tsv", b"column a\tcolumn b\n\"Hello\" is by whom?\tAdele\n").unwrap();
     assert_eq!(bare, [Some(json!({"column a": "\"Hello\" is by whom?", "column b": "Adele"}))]);
 }

@@ -10,7 +10,7 @@ use calamine::{DataRef, Reader, Xlsx};
 use serde_json::{Value, json};
 
 use super::{
-    Sought, Take, bytes,
+    Sought, Take, VITAL, bytes,
     table::{HEAD_ROWS, Header, Table, cell},
 };
 use crate::error::{Error, Result, refuse};
@@ -59,7 +59,7 @@ fn choose_sheet(source: &str, workbook: &mut Workbook, sought: Sought<'_>) -> Re
         })?;
         sheets.push((name.clone(), Header::find(&rows, sought)));
     }
-    let rank = |header: &Header| (header.known.min(2), header.width > 0);
+    let rank = |header: &Header| (header.known.min(VITAL + 1), header.width > 0);
     let best = sheets.iter().map(|(_, header)| rank(header)).max();
     sheets.retain(|(_, header)| Some(rank(header)) == best);
     match &sheets[..] {
