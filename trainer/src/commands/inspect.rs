@@ -71,6 +71,7 @@ struct Survey {
     without_answers: usize,
     searched: usize,
     gold: usize,
+    first_not_gold: Option<Record>,
 }
 
 fn words(text: &str) -> usize {
@@ -90,7 +91,11 @@ impl Survey {
         if self.searched < SEARCHED && !passages.is_empty() && !record.lacks_answers() {
             let texts: Vec<String> = passages.iter().take(recipe.data.passages).map(whole_text).collect();
             self.searched += 1;
-            self.gold += usize::from(recipe.matching.held(&record, &texts).is_some());
+            let is_gold = recipe.matching.held(&record, &texts).is_some();
+            self.gold += usize::from(is_gold);
+            if !is_gold && !record.unanswerable {
+                self.first_not_gold.get_or_insert_with(|| record.clone());
+            }
         }
         self.first.get_or_insert(record);
     }
@@ -139,6 +144,9 @@ impl Survey {
                 format!("{gold} of {which}{searched} have their answer in the top {top} passages"),
             ));
         }
+        rows.extend(self.first_not_gold.iter().map(|Record { query, answers, .. }| {
+            ("first that has not", format!("{:.100}", format!("{:?}, {answers:?}", query.question)))
+        }));
         if let Some(Record { query, answers, .. }) = &self.first {
             rows.extend([
                 ("first question", format!("{:?}", format!("{:.100}", query.question))),

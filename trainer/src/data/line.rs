@@ -1,11 +1,13 @@
 //! One row of a file, and its fields.
 
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 use shared::Quadrant;
 
 use crate::error::{Error, Result};
 
 pub type Fields = Map<String, Value>;
+
+const UNREADABLE: &str = "unreadable";
 
 #[derive(Clone, Debug)]
 pub struct Line {
@@ -36,13 +38,19 @@ pub(super) fn as_text(value: &Value) -> Option<String> {
     }
 }
 
+/// A value that no field accepts, and that messages call `what`.
+pub(super) fn unreadable(what: &str) -> Value {
+    json!({UNREADABLE: what})
+}
+
 impl Line {
     pub fn get(&self, name: &str) -> Option<&Value> {
         field(&self.fields, name)
     }
 
     pub fn bad_value(&self, name: &str, value: &Value, expected: &str) -> Error {
-        let value = if value.is_null() { "empty".into() } else { value.to_string() };
+        let described = value[UNREADABLE].as_str().or(value.is_null().then_some("empty"));
+        let value = described.map_or_else(|| value.to_string(), str::to_owned);
         Error::Input(format!("{name:?} is {value:.60}. Make it {expected}")).at(&self.place)
     }
 

@@ -22,7 +22,8 @@ use crate::{
 #[derive(Clone, Default)]
 pub struct Reader {
     pub map: Map,
-    pub skip_bad: bool,
+    /// `None` for a stage's own file, to which `--skip-bad` does not apply.
+    pub skip_bad: Option<bool>,
     /// A corpus will give passages to the questions that have none.
     pub has_corpus: bool,
 }
@@ -107,11 +108,12 @@ impl Reader {
         answers: Answers,
         mut take: impl FnMut(Record) -> Result<()>,
     ) -> Result<Summary> {
-        let (mut summary, mut skipped) = (Summary::default(), Skipped::new(source, self.skip_bad));
+        let (mut summary, mut skipped) =
+            (Summary::default(), Skipped::new(source, self.skip_bad == Some(true)));
         let mut take_row = |row: Row| {
             let lines = match row {
                 Ok(line) => unfold(line, &self.map),
-                Err(bad) => return skipped.add(bad),
+                Err(bad) => return skipped.add(self.with_offer(bad, &summary)),
             };
             lines.into_iter().try_for_each(|line| {
                 match Record::parse(&line, summary.records + skipped.count + 1, answers, &self.map) {
@@ -119,7 +121,9 @@ impl Reader {
                         summary.add(&line, &record, origins);
                         take(record)
                     }
-                    Err(error) => skipped.add(Bad { error, record: line.fields.into() }),
+                    Err(error) => {
+                        skipped.add(self.with_offer(Bad { error, record: line.fields.into() }, &summary))
+                    }
                 }
             })
         };
@@ -128,6 +132,14 @@ impl Reader {
         summary.skipped = skipped.finish(source, summary.records)?;
         self.warn(source, &summary);
         Ok(summary)
+    }
+
+    /// Skipping is a remedy only once some record has been good.
+    fn with_offer(&self, mut bad: Bad, summary: &Summary) -> Bad {
+        if let (Error::Input(cause), Some(false), 1..) = (&mut bad.error, self.skip_bad, summary.records) {
+            cause.push_str(". --skip-bad leaves such records out");
+        }
+        bad
     }
 
     fn warn(&self, source: &str, summary: &Summary) {

@@ -184,7 +184,7 @@ impl Loss {
 impl Recipe {
     pub fn reader(&self) -> Result<Reader> {
         let (skip_bad, has_corpus) = (self.data.skip_bad, !self.corpus.path.is_empty());
-        Ok(Reader { map: Map::parse(&self.data.map)?, skip_bad, has_corpus })
+        Ok(Reader { map: Map::parse(&self.data.map)?, skip_bad: Some(skip_bad), has_corpus })
     }
 
     pub(super) fn validate(&self) -> Result<()> {

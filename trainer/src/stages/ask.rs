@@ -7,6 +7,7 @@ use shared::{
     dempster::CONTRADICTION_WARNING,
 };
 
+use super::label::LEGEND;
 use crate::{adapter_folder::StoredAdapter, backbone::Backbone, error::Result, files, progress::Progress};
 
 #[derive(Clone, Copy)]
@@ -54,6 +55,9 @@ pub fn run(
         if let Some(progress) = &mut progress {
             progress.advance(batch.len(), "");
         }
+    }
+    if !json {
+        note!("({LEGEND})");
     }
     Ok(())
 }

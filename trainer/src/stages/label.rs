@@ -14,6 +14,8 @@ use crate::{
     run_folder::RunFolder,
 };
 
+pub const LEGEND: &str = "K/U: known or unknown closed-book; G/N: gold or noisy passages";
+
 pub const GOLD_ANSWER: &str = "gold_answer";
 pub const CLOSED_BOOK_ANSWER: &str = "closed_book_answer";
 pub const OPEN_BOOK_ANSWER: &str = "open_book_answer";
@@ -126,6 +128,7 @@ impl<'a> Labeller<'a> {
     /// Adds the quadrant, and the answers that pairs are made from, to each record's line.
     pub fn annotate(&mut self, records: &mut [Record], what: &str) -> Result<()> {
         let labelled = self.quadrants(records, what)?;
+        note!("  ({LEGEND})");
         // A KG pair never rejects the answer with the passages, so that is not needed.
         let wanted = |one: &Labelled| self.recipe.label.open_book && one.quadrant != Quadrant::KG;
         let examples = demonstrations::open_book();

@@ -9,12 +9,13 @@ use shared::{
     answers::ABSTENTION,
     bootstrap,
     calibration::Threshold,
-    metrics::{Metrics, Outcome, Response},
+    metrics::{Counts, Metrics, Outcome, Response},
     selective::{RiskCoverage, Scored, risk_coverage},
 };
 
 use super::{
     baseline::Baseline,
+    label::LEGEND,
     score,
     signals::{self, Signal},
 };
@@ -199,6 +200,9 @@ impl fmt::Display for Report<'_> {
                 "ERA minus the backbone: {gain:+.3} Overall F1 (paired 95% interval {low:+.3} to {high:+.3})."
             )?;
         }
+        if let Counts { un: 1.., abstained: 0, .. } = self.methods[1].metrics.counts {
+            writeln!(out, "ERA never abstained. Train it on more questions, or for more train.epochs.")?;
+        }
         if let (Some(ErrorLimit { limit, .. }), Some(precision)) =
             (self.max_error, self.methods[1].metrics.answer_precision)
         {
@@ -215,7 +219,7 @@ impl fmt::Display for Report<'_> {
         }
         writeln!(out, "The test questions are from {}.\n", if test.all().is_empty() { train } else { test })?;
         writeln!(out, "{}", signals::table(self.signals))?;
-        writeln!(out, "Examples (K/U: known or unknown closed-book; G/N: gold or noisy passages)")?;
+        writeln!(out, "Examples ({LEGEND})")?;
         self.write_examples(out)
     }
 }

@@ -24,9 +24,9 @@ fn strip(name: &str, mass: f64, colour: Option<&'static str>) -> Strip {
 }
 
 impl Strip {
-    /// As much of the name as fits.
+    /// As much of the name as fits, with a gap before the next.
     fn label(&self) -> String {
-        match (self.mass * SIDE / LETTER_WIDTH) as usize {
+        match (self.mass * SIDE / LETTER_WIDTH - 0.5) as usize {
             room if room >= self.name.chars().count() => self.name.clone(),
             0..3 => String::new(),
             room => self.name.chars().take(room - 1).chain(['…']).collect(),

@@ -13,7 +13,10 @@ use super::{
     Sought, Take, VITAL, bytes,
     table::{HEAD_ROWS, Header, Table, cell},
 };
-use crate::error::{Error, Result, refuse};
+use crate::{
+    data::line::unreadable,
+    error::{Error, Result, refuse},
+};
 
 const COLUMNS: usize = 16_384;
 
@@ -103,7 +106,7 @@ fn each_row(
     Ok(())
 }
 
-/// How a date was shown is not stored, so it becomes a value that no field accepts.
+/// How a date was shown is not stored, so its text cannot be known.
 fn value(data: &DataRef<'_>) -> Value {
     match data {
         DataRef::String(text) => cell(text),
@@ -112,10 +115,9 @@ fn value(data: &DataRef<'_>) -> Value {
         DataRef::Float(number) => json!(number),
         DataRef::Bool(truth) => json!(truth),
         DataRef::Empty => Value::Null,
-        DataRef::Error(error) => json!({"a formula's error": error.to_string()}),
-        DataRef::DateTime(date) => json!({"a cell formatted as a date": date.as_f64()}),
-        DataRef::DateTimeIso(date) | DataRef::DurationIso(date) => {
-            json!({"a cell formatted as a date": date})
+        DataRef::Error(error) => unreadable(&format!("a formula's error, {error}")),
+        DataRef::DateTime(_) | DataRef::DateTimeIso(_) | DataRef::DurationIso(_) => {
+            unreadable("a cell formatted as a date or a time")
         }
     }
 }
