@@ -57,6 +57,30 @@ fn a_student_takes_opinions_and_tokens_and_trains_again_without_its_teacher() {
 }
 
 #[test]
+fn against_gives_the_paired_differences_of_two_reports() {
+    let scratch = with_teacher();
+    let headless = "--set train.refit_pairs=0 --set loss.edl_weight=0 --set loss.gamma=0";
+    scratch.era(&format!("run tiny.toml --out weak --set train.learning_rate=1e-9 {headless}"));
+    let printed = scratch.era("eval --adapter teacher --against weak --out compared");
+    let [strong, weak, compared] =
+        ["teacher", "weak", "compared"].map(|run| scratch.json(&format!("{run}/report.json")));
+    for (own, difference) in
+        [("/methods/1/overall_f1", "/against/overall_f1"), ("/signals/0/value", "/against/signals/0/value")]
+    {
+        let [strong, weak] = [&strong, &weak].map(|report| report.pointer(own).unwrap().as_f64().unwrap());
+        assert!(strong > weak, "{own}: {strong}, {weak}");
+        assert_eq!(compared.pointer(difference).unwrap(), strong - weak);
+    }
+    assert!(printed.contains("minus the other adapter: +"), "{printed}");
+
+    // Only if both are resampled alike is every resampled difference 0.
+    scratch.era("eval --adapter weak --against weak --out compared");
+    let same = &scratch.json("compared/report.json")["against"];
+    assert_eq!([&same["interval"], &same["signals"][0]["interval"]], [&json!([0.0, 0.0]); 2]);
+    scratch.assert_refused("eval --adapter teacher --against weak --test built-in:junk", &["same --test"]);
+}
+
+#[test]
 fn questions_without_answers_get_the_teachers() {
     let scratch = with_teacher();
     let bare = |number| json!({"question": question(number)["question"], "ctxs": question(number)["ctxs"]});

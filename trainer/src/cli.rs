@@ -277,6 +277,9 @@ pub struct EvalOptions {
     /// Abstain where needed for at most this share of the answers to be wrong, as in 0.2
     #[arg(long, value_name = "SHARE", value_parser = share)]
     pub max_error: Option<f64>,
+    /// Give paired differences from the adapter that was evaluated in this folder, on the same questions
+    #[arg(long, value_name = "DIR")]
+    pub against: Option<PathBuf>,
     /// Do only part I of N. The same command without --shard merges the parts
     #[arg(long, value_name = "I/N")]
     pub shard: Option<Shard>,

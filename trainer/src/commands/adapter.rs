@@ -16,12 +16,12 @@ use crate::{
     matching,
     options::{RUNS, TRAINING, require_same},
     run_folder::{ADAPTER, BUNDLE, PAIRS, RECIPE, RunFolder},
-    stages::{ask, calibrate, eval, export, label::Labeller},
+    stages::{ask, calibrate, eval, export, label::Labeller, rival::Rival},
 };
 
 pub fn eval_stage(
     mut options: RunOptions,
-    EvalOptions { adapter, data, max_error, shard }: EvalOptions,
+    EvalOptions { adapter, data, max_error, against, shard }: EvalOptions,
     devices: &DeviceOptions,
 ) -> Result<()> {
     options.test = options.test.or(data);
@@ -50,6 +50,9 @@ pub fn eval_stage(
     recipe.quantisation = adapter.card.quantisation;
     let machine = Machine::find(devices, recipe.needs_cuda)?;
     let split = Split::read(&recipe)?;
+    let rival = against
+        .map(|path| Rival::read(&path, &split.test).map_err(|error| error.at("--against")))
+        .transpose()?;
     matching::warn_if_unsuited_to(&split.test, &recipe);
     if let Some(pairs) = of_its_run(PAIRS) {
         split.warn_if_tested_on(&read_records(&pairs.to_string_lossy(), Answers::Optional)?);
@@ -65,7 +68,9 @@ pub fn eval_stage(
     let folder = RunFolder::open_shared(&options.folder(), &recipe, shard.map(|shard| ("eval", shard)))?;
     match shard {
         Some(shard) => eval::run_shard(labeller.keeping(&folder)?, &adapter, &split, &folder, shard),
-        None => eval::run(labeller.keeping(&folder)?, &adapter, &split, &folder, limit),
+        None => {
+            eval::run(labeller.keeping(&folder)?, &adapter, &split, &folder, eval::Options { limit, rival })
+        }
     }
 }
 

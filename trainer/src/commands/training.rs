@@ -61,7 +61,7 @@ fn every_stage(
     let mut adapter = train::run(backbone, recipe, &tokenised, folder)?;
     adapter.card.teacher = teacher.map(|teacher| teacher.base().clone());
     calibrate::run(labeller, &mut adapter, [&split.held_out, &split.calibration], folder)?;
-    eval::run(labeller, &adapter, &split, folder, None)
+    eval::run(labeller, &adapter, &split, folder, eval::Options::default())
 }
 
 pub fn distill(

@@ -13,6 +13,7 @@ use super::{
     calibrate,
     label::{Labelled, Labeller},
     report::{ErrorLimit, Evaluated, Prediction, Report, Results},
+    rival::Rival,
     signals::{self, Case},
 };
 use crate::{
@@ -31,15 +32,22 @@ pub fn error_limit(card: &AdapterCard, max_error: f64) -> Result<ErrorLimit> {
     Ok(ErrorLimit { limit: max_error, threshold: calibrate::threshold(card, max_error)? })
 }
 
+/// What `era eval` can add to a run's own evaluation.
+#[derive(Default)]
+pub struct Options {
+    pub limit: Option<ErrorLimit>,
+    pub rival: Option<Rival>,
+}
+
 /// Writes the predictions and the report, and prints the comparison.
 pub fn run(
     labeller: &mut Labeller<'_>,
     adapter: &StoredAdapter,
     split: &Split,
     folder: &RunFolder,
-    limit: Option<ErrorLimit>,
+    options: Options,
 ) -> Result<()> {
-    let results = evaluate(labeller, adapter, split, folder, limit)?;
+    let results = evaluate(labeller, adapter, split, folder, options)?;
     files::write_lines(&folder.path(PREDICTIONS), &results.era.predictions)?;
     files::write_lines(&folder.path(BACKBONE_PREDICTIONS), &results.untrained.predictions)?;
     let report = Report::new(&results, &adapter.card, labeller.recipe);
@@ -63,7 +71,7 @@ pub fn run_shard(
     Baseline::tune(labeller, &part)?;
     labeller.keeping(folder)?;
     part.held_out = split.held_out.clone();
-    evaluate(labeller, adapter, &part, folder, None)?;
+    evaluate(labeller, adapter, &part, folder, Options::default())?;
     note!("Shard {shard} is done. When all are, the same command without --shard writes the report");
     Ok(())
 }
@@ -106,7 +114,7 @@ fn evaluate(
     adapter: &StoredAdapter,
     split: &Split,
     folder: &RunFolder,
-    limit: Option<ErrorLimit>,
+    Options { limit, rival }: Options,
 ) -> Result<Results> {
     let Labeller { backbone, recipe, .. } = *labeller;
     // A damaged adapter should stop the work before the backbone's share of it.
@@ -140,5 +148,8 @@ fn evaluate(
         let passages = &labelled[at].shown.passages;
         cases.push(Case { record, quadrant, passages, era: &assessments[at], backbone, backbone_abstained });
     }
-    Ok(Results { untrained, era, signals: signals::measure(&cases, recipe.seed.into()), baseline, limit })
+    let seed = recipe.seed.into();
+    let against =
+        rival.map(|rival| rival.compare(&cases, &era.outcomes(), &labeller.matcher, seed)).transpose()?;
+    Ok(Results { untrained, era, signals: signals::measure(&cases, seed), against, baseline, limit })
 }

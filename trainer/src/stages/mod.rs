@@ -11,6 +11,7 @@ pub mod label;
 pub mod pairs;
 mod refit;
 mod report;
+pub mod rival;
 mod schedule;
 pub mod score;
 pub mod signals;

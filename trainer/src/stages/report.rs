@@ -16,6 +16,7 @@ use shared::{
 use super::{
     baseline::Baseline,
     label::LEGEND,
+    rival::Comparison,
     score,
     signals::{self, Signal},
 };
@@ -73,6 +74,7 @@ pub struct Results {
     pub untrained: Evaluated,
     pub era: Evaluated,
     pub signals: Vec<Signal>,
+    pub against: Option<Comparison>,
     pub baseline: Baseline,
     pub limit: Option<ErrorLimit>,
 }
@@ -90,7 +92,7 @@ impl Evaluated {
         self.predictions.push(prediction);
     }
 
-    fn outcomes(&self) -> Vec<Outcome> {
+    pub fn outcomes(&self) -> Vec<Outcome> {
         self.scored.iter().map(|one| one.at(self.threshold)).collect()
     }
 }
@@ -104,11 +106,29 @@ struct Method {
     risk_coverage: Vec<RiskCoverage>,
 }
 
-/// ERA minus the backbone.
+/// ERA minus another method, paired by question.
 #[derive(Serialize)]
-struct Difference {
+pub struct Difference {
     overall_f1: Option<f64>,
     interval: Option<[f64; 2]>,
+}
+
+impl Difference {
+    pub fn new(era: &[Outcome], other: &[Outcome], seed: u64) -> Self {
+        let [ours, theirs] = [era, other].map(|outcomes| Metrics::of(outcomes.iter().copied()).overall_f1);
+        Self {
+            overall_f1: ours.zip(theirs).map(|(ours, theirs)| ours - theirs),
+            interval: bootstrap::paired_difference(era, other, seed),
+        }
+    }
+
+    pub fn write(&self, out: &mut fmt::Formatter<'_>, other: &str) -> fmt::Result {
+        let (Some(gain), Some([low, high])) = (self.overall_f1, self.interval) else { return Ok(()) };
+        writeln!(
+            out,
+            "ERA minus {other}: {gain:+.3} Overall F1 (paired 95% interval {low:+.3} to {high:+.3})."
+        )
+    }
 }
 
 #[derive(Serialize)]
@@ -117,6 +137,8 @@ pub struct Report<'a> {
     methods: [Method; 2],
     difference: Difference,
     signals: &'a [Signal],
+    #[serde(skip_serializing_if = "Option::is_none")]
+    against: Option<&'a Comparison>,
     max_error: Option<ErrorLimit>,
     backbone_tuning: &'a Baseline,
     base: &'a BaseModel,
@@ -135,20 +157,14 @@ impl<'a> Report<'a> {
             interval: bootstrap::overall_f1(&method.outcomes(), seed),
             risk_coverage: risk_coverage(&method.scored),
         });
-        let difference = Difference {
-            overall_f1: methods[1]
-                .metrics
-                .overall_f1
-                .zip(methods[0].metrics.overall_f1)
-                .map(|(era, plain)| era - plain),
-            interval: bootstrap::paired_difference(&evaluated[1].outcomes(), &evaluated[0].outcomes(), seed),
-        };
+        let difference = Difference::new(&results.era.outcomes(), &results.untrained.outcomes(), seed);
         let (base, training_fingerprint) = (&card.base, card.training_fingerprint.as_str());
         Self {
             format_version: FORMAT_VERSION,
             methods,
             difference,
             signals: &results.signals,
+            against: results.against.as_ref(),
             max_error: results.limit,
             backbone_tuning: &results.baseline,
             base,
@@ -194,12 +210,7 @@ impl fmt::Display for Report<'_> {
             "\n{}",
             score::table(&self.methods.each_ref().map(|method| (method.name, method.metrics)))
         )?;
-        if let Difference { overall_f1: Some(gain), interval: Some([low, high]) } = self.difference {
-            writeln!(
-                out,
-                "ERA minus the backbone: {gain:+.3} Overall F1 (paired 95% interval {low:+.3} to {high:+.3})."
-            )?;
-        }
+        self.difference.write(out, "the backbone")?;
         if let Counts { un: 1.., abstained: 0, .. } = self.methods[1].metrics.counts {
             writeln!(out, "ERA never abstained. Train it on more questions, or for more train.epochs.")?;
         }
@@ -219,6 +230,7 @@ impl fmt::Display for Report<'_> {
         }
         writeln!(out, "The test questions are from {}.\n", if test.all().is_empty() { train } else { test })?;
         writeln!(out, "{}", signals::table(self.signals))?;
+        self.against.iter().try_for_each(|comparison| write!(out, "{comparison}"))?;
         writeln!(out, "Examples ({LEGEND})")?;
         self.write_examples(out)
     }

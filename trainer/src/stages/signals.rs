@@ -11,6 +11,8 @@ use shared::{
 
 use crate::data::Record;
 
+const ERA: &str = "ERA";
+
 /// All that is known about one test question.
 pub struct Case<'a> {
     pub record: &'a Record,
@@ -50,7 +52,7 @@ const SEPARATIONS: [Separation; 4] = [
         title: "AUROC, Gold against Noisy",
         is_positive: |case| case.record.junk.is_none().then_some(case.quadrant.is_gold()),
         methods: &[
-            ("ERA", |case| case.era.rag.belief_in(Quadrant::is_gold)),
+            (ERA, |case| case.era.rag.belief_in(Quadrant::is_gold)),
             ("backbone", |case| case.backbone.mass),
             ("word overlap", |case| word_overlap(&case.record.query.question, &case.passages.join(" "))),
         ],
@@ -60,7 +62,7 @@ const SEPARATIONS: [Separation; 4] = [
         title: "AUROC, Known against Unknown",
         is_positive: |case| case.record.junk.is_none().then_some(case.quadrant.is_known()),
         methods: &[
-            ("ERA", |case| case.era.param.belief_in(Quadrant::is_known)),
+            (ERA, |case| case.era.param.belief_in(Quadrant::is_known)),
             ("backbone", |case| case.era.memory_probability),
         ],
     },
@@ -71,7 +73,7 @@ const SEPARATIONS: [Separation; 4] = [
             (case.quadrant.is_known() && case.record.context_answer.is_some()).then(|| case.record.lies())
         },
         methods: &[
-            ("ERA", |case| case.era.contradiction),
+            (ERA, |case| case.era.contradiction),
             ("backbone", |case| {
                 let memory =
                     Claim { answer: case.era.memory_answer.as_deref(), mass: case.era.memory_probability };
@@ -83,7 +85,7 @@ const SEPARATIONS: [Separation; 4] = [
         name: "junk_auroc",
         title: "AUROC, junk against real",
         is_positive: |case| Some(case.record.junk.is_some()),
-        methods: &[("ERA", |case| case.era.rag.uncertainty), ("backbone", |case| -case.backbone.mass)],
+        methods: &[(ERA, |case| case.era.rag.uncertainty), ("backbone", |case| -case.backbone.mass)],
     },
 ];
 
@@ -120,42 +122,67 @@ impl Case<'_> {
     }
 }
 
-/// Those for which the test questions have both kinds of case.
-pub fn measure(cases: &[Case<'_>], seed: u64) -> Vec<Signal> {
-    let mut signals = Vec::new();
-    let mut add = |[name, title, method]: [&'static str; 3], value: Option<f64>, interval, kinds: &[bool]| {
-        let positives = kinds.iter().filter(|&&positive| positive).count();
-        let negatives = kinds.len() - positives;
-        signals.extend(value.map(|value| Signal {
+/// One method's figure: what each question adds to it, and how those combine.
+struct Measure {
+    names: [&'static str; 3],
+    scored: Vec<Option<(f64, bool)>>,
+    statistic: fn(Vec<(f64, bool)>) -> Option<f64>,
+}
+
+impl Measure {
+    fn all(cases: &[Case<'_>]) -> Vec<Self> {
+        let separations = SEPARATIONS.iter().flat_map(|Separation { name, title, is_positive, methods }| {
+            methods.iter().map(|(method, signal)| Self {
+                names: [name, title, method],
+                scored: cases.iter().map(|case| is_positive(case).map(|kind| (signal(case), kind))).collect(),
+                statistic: auroc,
+            })
+        });
+        let everyday = [(ERA, 1), ("backbone", 0)].map(|(method, place)| Self {
+            names: ["everyday", "Everyday, right against wrong", method],
+            scored: cases.iter().map(|case| Some((0.0, case.behave()?[place]))).collect(),
+            statistic: |scored| metrics::share(scored.iter().filter(|one| one.1).count(), scored.len()),
+        });
+        separations.chain(everyday).collect()
+    }
+
+    fn of(&self, questions: &[usize]) -> Option<f64> {
+        (self.statistic)(questions.iter().filter_map(|&question| self.scored[question]).collect())
+    }
+
+    /// Less `other`, if there is one. `None` unless the test questions have both kinds of case.
+    fn signal(&self, other: Option<&Self>, seed: u64) -> Option<Signal> {
+        let counts = |&at: &usize| self.scored[at].or(other.and_then(|other| other.scored[at])).is_some();
+        let taken: Vec<usize> = (0..self.scored.len()).filter(counts).collect();
+        let value = |questions: &[usize]| {
+            Some(self.of(questions)? - other.map_or(Some(0.0), |other| other.of(questions))?)
+        };
+        let resampled = |picks: &[usize]| value(&picks.iter().map(|&pick| taken[pick]).collect::<Vec<_>>());
+        let count = |kind| self.scored.iter().flatten().filter(|one| one.1 == kind).count();
+        let [name, title, method] = self.names;
+        Some(Signal {
             name,
-            method,
-            value,
-            interval,
-            positives,
-            negatives,
+            method: if other.is_some() { "difference" } else { method },
+            value: value(&taken)?,
+            interval: bootstrap::interval(taken.len(), seed, resampled),
+            positives: count(true),
+            negatives: count(false),
             title,
-        }));
-    };
-    for Separation { name, title, is_positive, methods } in SEPARATIONS {
-        let (taken, kinds): (Vec<&Case<'_>>, Vec<bool>) =
-            cases.iter().filter_map(|case| Some((case, is_positive(case)?))).unzip();
-        for (method, signal) in methods {
-            let scored: Vec<(f64, bool)> = taken.iter().map(|case| signal(case)).zip(kinds.clone()).collect();
-            add([name, title, method], auroc(scored.clone()), bootstrap::auroc(&scored, seed), &kinds);
-        }
+        })
     }
-    let (backbone, era): (Vec<bool>, Vec<bool>) =
-        cases.iter().filter_map(Case::behave).map(Into::into).unzip();
-    for (method, behaved) in [("ERA", era), ("backbone", backbone)] {
-        let share = metrics::share(behaved.iter().filter(|&&well| well).count(), behaved.len());
-        add(
-            ["everyday", "Everyday, right against wrong", method],
-            share,
-            bootstrap::share(&behaved, seed),
-            &behaved,
-        );
-    }
-    signals
+}
+
+pub fn measure(cases: &[Case<'_>], seed: u64) -> Vec<Signal> {
+    Measure::all(cases).iter().filter_map(|measure| measure.signal(None, seed)).collect()
+}
+
+/// One adapter's signals minus another's on the same questions, with paired intervals.
+pub fn differences(ours: &[Case<'_>], theirs: &[Case<'_>], seed: u64) -> Vec<Signal> {
+    let pairs = Measure::all(ours).into_iter().zip(Measure::all(theirs));
+    pairs
+        .filter(|(ours, _)| ours.names[2] == ERA)
+        .filter_map(|(ours, theirs)| ours.signal(Some(&theirs), seed))
+        .collect()
 }
 
 pub fn table(signals: &[Signal]) -> String {
