@@ -32,6 +32,26 @@ pub fn slider(label: &'static str, [min, max, step]: [f64; 3], value: RwSignal<f
     .into_any()
 }
 
+/// The place of one of `names`. With only one there is nothing to choose, and nothing is shown.
+pub fn choice(
+    label: &'static str,
+    names: impl Fn() -> Vec<String> + Send + Sync + 'static,
+    chosen: RwSignal<usize>,
+) -> AnyView {
+    let option =
+        move |(place, name)| view! { <option prop:selected=move || chosen.get() == place>{name}</option> };
+    let names = Memo::new(move |_| names());
+    view! {
+        <label class="choice" hidden=move || names.read().len() < 2>
+            <span>{label}</span>
+            <select on:change:target=move |event| chosen.set(event.target().selected_index() as usize)>
+                {move || names.get().into_iter().enumerate().map(option).collect_view()}
+            </select>
+        </label>
+    }
+    .into_any()
+}
+
 pub fn checkbox(label: &'static str, value: RwSignal<bool>) -> AnyView {
     view! { <label class="check"><input type="checkbox" bind:checked=value />{label}</label> }.into_any()
 }

@@ -3,7 +3,10 @@
 use std::fs;
 
 use serde_json::json;
-use tests::{command::Scratch, repository};
+use tests::{
+    command::{Scratch, question},
+    repository,
+};
 
 use crate::{ALERT, site::Site};
 
@@ -52,6 +55,17 @@ fn the_results_show_a_visitors_report() {
     browser.choose("Open a report.json", &[scratch.path("run/report.json")]);
     browser.find("//caption[.='Your report.json, on 8 questions']");
     assert!(!browser.has(ALERT));
+
+    scratch.write_lines("news.jsonl", &(40..50).map(question).collect::<Vec<_>>());
+    scratch
+        .era("study tiny.toml --rows era,dta,sft --seeds 2 --set study.shifted_test=news.jsonl --out study");
+    browser.choose("Open a report.json", &[scratch.path("study/report.json")]);
+    browser.click("//option[.='news']");
+    browser.find("//caption[.='Your report.json, on 10 questions']");
+    browser.click("//option[.='SFT']");
+    browser.find("//p[starts-with(., 'SFT is ') and contains(., ' ERA: ')]");
+    browser.click("//option[.='The shipped model']");
+    browser.find("//*[@class='reading'][starts-with(., 'backbone: ')]");
 }
 
 #[test]

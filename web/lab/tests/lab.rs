@@ -100,3 +100,15 @@ fn a_report_gives_the_risk_at_a_coverage_and_other_json_is_refused() {
         assert!(Report::parse(other).unwrap_err().contains("not a report"));
     }
 }
+
+#[test]
+fn a_difference_is_called_noise_unless_its_interval_leaves_out_zero() {
+    for (interval, verdict) in
+        [([0.01, 0.2], "above"), ([-0.2, -0.01], "below"), ([0.0, 0.2], "within noise of")]
+    {
+        let method =
+            format!(r#"{{"name": "DTA", "difference": {{"overall_f1": 0, "interval": {interval:?}}}}}"#);
+        let report = Report::parse(&format!(r#"{{"methods": [{method}]}}"#)).unwrap();
+        assert!(report.methods[0].standing().unwrap().starts_with(&format!("DTA is {verdict} ERA")));
+    }
+}

@@ -1,4 +1,4 @@
-//! A run's report, and apart from it the paper's figures.
+//! A run's or a study's report, and apart from it the paper's figures.
 
 use gloo_file::File;
 use lab::report::{Method, Report};
@@ -7,9 +7,9 @@ use leptos::{prelude::*, task::spawn_local};
 use super::{Chapter, reading};
 use crate::{
     browser,
-    controls::{alert, dropped_files, file_button, percent, slider, table},
+    controls::{alert, choice, dropped_files, file_button, percent, slider, table},
     figures::{
-        CONFLICT, Drawing, MEMORY, Pen, RETRIEVAL, SUPPORTED, UNSUPPORTED, figure,
+        Drawing, MEMORY, Pen, SUPPORTED, figure,
         plot::{self, Axis, Plot},
     },
 };
@@ -17,31 +17,65 @@ use crate::{
 const PAPER_OVERALL_F1: [[&str; 4]; 2] =
     [["Qwen3-8B-Base", "0.545", "0.465", "0.389"], ["Llama-3.1-8B", "0.604", "0.524", "0.465"]];
 
+/// The reports that are open, and what the reader has chosen in them.
+#[derive(Clone, Copy, Default)]
+struct Shelf {
+    reports: RwSignal<Vec<(String, Report)>>,
+    report: RwSignal<usize>,
+    set: RwSignal<usize>,
+    rival: RwSignal<usize>,
+    problem: RwSignal<Option<String>>,
+}
+
+impl Shelf {
+    fn open(self, name: String, text: Result<String, String>) {
+        let parsed = text.and_then(|text| Report::parse(&text));
+        self.problem.set(parsed.as_ref().err().cloned());
+        if let Ok(report) = parsed {
+            self.reports.write().retain(|(other, _)| *other != name);
+            self.report.set(self.reports.read_untracked().len());
+            self.reports.write().push((name, report));
+        }
+    }
+
+    fn sets(self) -> (String, Vec<Report>) {
+        let (name, report) = self.reports.read().get(self.report.get()).cloned().unwrap_or_default();
+        (name, report.sets().cloned().collect())
+    }
+
+    fn shown(self) -> Report {
+        self.sets().1.into_iter().nth(self.set.get()).unwrap_or_default()
+    }
+
+    fn compared(self) -> Vec<Method> {
+        self.shown().compared(self.rival.get()).cloned().collect()
+    }
+}
+
 pub fn results() -> Chapter {
-    let (report, source) = (RwSignal::new(Report::default()), RwSignal::new(String::new()));
-    let (problem, wanted) = (RwSignal::new(None), RwSignal::new(30.0));
-    let show = move |name: String, text: Result<String, String>| {
-        match text.and_then(|text| Report::parse(&text)) {
-            Ok(parsed) => {
-                report.set(parsed);
-                source.set(name);
-                problem.set(None);
-            }
-            Err(message) => problem.set(Some(message)),
-        };
-    };
+    let (shelf, wanted) = (Shelf::default(), RwSignal::new(30.0));
+    Effect::new(move || {
+        shelf.report.track();
+        shelf.set.set(0);
+        shelf.rival.set(0);
+    });
     spawn_local(async move {
         let text = browser::fetch("report.json").await;
-        show("The shipped model".into(), text.ok_or("The report did not load. Check the connection.".into()));
+        shelf.open(
+            "The shipped model".into(),
+            text.ok_or("The report did not load. Check the connection.".into()),
+        );
     });
     let open = move |files: Vec<File>| {
         if let Some(file) = files.into_iter().next() {
-            spawn_local(
-                async move { show(format!("Your {}", file.name()), browser::read_text(&file).await) },
-            );
+            spawn_local(async move {
+                shelf.open(format!("Your {}", file.name()), browser::read_text(&file).await)
+            });
         }
     };
-    let risks = move || risks(&report.read(), wanted.get() / 100.0);
+    let risks = move || risks(&shelf.compared(), wanted.get() / 100.0);
+    let standing =
+        move || shelf.compared().first().and_then(Method::standing).map(|text| view! { <p>{text}</p> });
     let paper = PAPER_OVERALL_F1.iter().map(|row| row.map(String::from).to_vec()).collect();
     Chapter {
         id: "results",
@@ -52,16 +86,20 @@ pub fn results() -> Chapter {
              Brackets hold 95% intervals.",
             "The shipped model was tested on real questions with short passages. The paper’s models are 60 times \
              as large and read longer passages, so its figures do not compare with ours.",
-            "Drop the report.json of your own run on the figure to see it here.",
+            "Drop the report.json of your own run or study on the figure to see it here.",
         ],
         controls: ().into_any(),
         figures: view! {
             <div on:dragover=|event| event.prevent_default() on:drop=move |event| open(dropped_files(&event))>
-                {move || scores(&report.read(), source.get())}
+                {choice("Report", move || shelf.reports.read().iter().map(|(name, _)| name.clone()).collect(), shelf.report)}
+                {choice("Test set", move || shelf.sets().1.into_iter().map(|set| set.set).collect(), shelf.set)}
+                {move || scores(&shelf.shown(), shelf.sets().0)}
+                {choice("Compare ERA with", move || shelf.shown().rivals().map(|method| method.name.clone()).collect(), shelf.rival)}
+                {standing}
                 {slider("Share answered, %", [5.0, 100.0, 1.0], wanted)}
                 {reading(risks)}
-                {figure("Errors as more is answered", plot::SIZE, move || curves(&report.read(), wanted.get() / 100.0, risks()))}
-                {alert(move || problem.get())}
+                {figure("Errors as more is answered", plot::SIZE, move || curves(&shelf.compared(), wanted.get() / 100.0, risks()))}
+                {alert(move || shelf.problem.get())}
                 {file_button("Open a report.json", open)}
                 <div class="apart">
                     {table("The paper’s own Overall F1, which we have not reproduced".into(), &["Model", "ERA", "DTA", "Best untrained"], paper)}
@@ -91,20 +129,19 @@ fn scores(report: &Report, source: String) -> AnyView {
     )
 }
 
-fn risks(report: &Report, coverage: f64) -> String {
+fn risks(methods: &[Method], coverage: f64) -> String {
     let risk = |method: &Method| match method.at(coverage) {
         Some(point) => format!("{}: {} errors.", method.name, percent(point.risk)),
         None => format!("{} never answers so many.", method.name),
     };
-    report.methods.iter().map(risk).collect::<Vec<_>>().join(" ")
+    methods.iter().map(risk).collect::<Vec<_>>().join(" ")
 }
 
-fn curves(report: &Report, coverage: f64, risks: String) -> Drawing {
+fn curves(methods: &[Method], coverage: f64, risks: String) -> Drawing {
     let mut plot =
         Plot::new(Axis::shares("Questions answered", 1.0), Axis::shares("Errors among answers", 1.0));
-    let mut others = [MEMORY, RETRIEVAL, CONFLICT, UNSUPPORTED].into_iter().cycle().map(Pen::dashed);
-    for method in &report.methods {
-        let pen = if method.name == "ERA" { None } else { others.next() }.unwrap_or(Pen::solid(SUPPORTED));
+    for method in methods {
+        let pen = if method.is_era() { Pen::solid(SUPPORTED) } else { Pen::dashed(MEMORY) };
         plot.line(&method.name, pen, method.risk_coverage.iter().map(|point| [point.coverage, point.risk]));
         method.at(coverage).inspect(|point| plot.dot([point.coverage, point.risk], pen.colour));
     }
