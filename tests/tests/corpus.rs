@@ -108,3 +108,17 @@ fn a_gold_set_gives_its_own_near_misses() {
             && labelled.iter().enumerate().all(|(at, line)| line["quadrant"] == ["UG", "UN"][at % 2])
     );
 }
+
+#[test]
+fn inspect_knows_a_corpus_by_its_shape() {
+    let scratch = Scratch::default();
+    for (name, file, text) in [
+        ("faq.md", "# Help\n\nQuestion\n\nWhy?", "Question Why?"),
+        ("pages.csv", "title,content\nBridge,It opened.", "It opened."),
+        ("chain.jsonl", r#"{"page_content": "It opened."}"#, "It opened."),
+        ("untitled.jsonl", r#"{"contents": "It opened.\n"}"#, "It opened."),
+    ] {
+        scratch.write(name, file);
+        assert_eq!(parse_lines(&scratch.era(&format!("inspect {name} --json")))[0]["text"], text, "{name}");
+    }
+}

@@ -42,12 +42,13 @@ fn every_container_gives_the_same_records_from_a_file_and_gzipped_from_standard_
         ;;;;;\r\n\"Who built the \"\"café\"\", then?\r\n\";Zoë;Zoë Martin;\"Zoë; she did.\";\"Two\r\nlines.\";\r\n";
     let excel = format!("\u{feff}{}", typed.replace(';', "\t").replace("Zoë\t she", "Zoë; she"));
     let column = |key: &str| clean().iter().map(|record| record[key].clone()).collect::<Value>();
-    let files: [(&str, Vec<u8>); 10] = [
+    let files: [(&str, Vec<u8>); 11] = [
         ("a.jsonl", clean().iter().map(|record| format!("{record}\r\n\r\n")).collect::<String>().into()),
         ("a.json", format!("\u{feff}{:#}", json!(clean())).into()),
         ("wrapped.json", json!({"name": "ours", "examples": clean()}).to_string().into()),
         ("columns.json", json!({"question": column("question"), "ground_truths": column("answers"), "contexts": column("ctxs")}).to_string().into()),
         ("a.csv", TABLE.into()),
+        ("joined.csv", TABLE.replacen(".\n", ".\n\u{feff}Question,Answer,Context\n", 1).into()),
         ("typed.csv", typed.into()),
         ("excel.txt", excel.encode_utf16().flat_map(u16::to_le_bytes).collect()),
         ("snappy.parquet", table_fixture("snappy.parquet")),
@@ -208,6 +209,12 @@ fn rival_columns_are_reported_and_numbered_ones_go_in_order() {
         ["True", "First", "Second"]
     );
     assert!(scratch.notes("inspect a.csv").contains("and not from \"Answer\""));
+    scratch.write("said.csv", "Question,Answer (expected),Answer (GPT-4)\nWhy?,True,Said\n");
+    scratch.assert_refused("inspect said.csv", &["Answer (GPT-4)", "--map answers="]);
+    scratch.write("truth.csv", "question,answers,ground_truths\nWhy?,Said,True\n");
+    assert!(scratch.notes("inspect truth.csv").contains("and not from \"ground_truths\""));
+    scratch.write("shifted.csv", "question,answer,context\nParis, or Lyon?,Paris,\n");
+    assert!(scratch.notes("inspect shifted.csv").contains("line 2 has more cells than the header"));
     scratch.write("choices.csv", "question,A,B,context\nWhy?,So,Not so,\n");
     scratch.assert_refused("label tiny.toml --data choices.csv", &["--map answers="]);
     assert!(scratch.notes("inspect choices.csv").contains("1 of 1 questions in choices.csv have no passage"));
@@ -218,6 +225,7 @@ fn a_bad_record_is_named_or_set_aside() {
     let scratch = Scratch::default();
     for (row, mentions) in [
         (&b"Why, then?,So,Text\n"[..], ["line 4", "4 cells"]),
+        (b"Why?,#REF!,Text\n", ["line 4", "a formula's error"]),
         (b",So,Text\n", ["line 4", "\"Question\" is empty"]),
         (b"Why?,\"['cut', 'sho\",Text\n", ["line 4", "\"Answer\""]),
         (b"Why?,So,\"Two\ncaf\xe9s\"\n", ["line 5", "Save the file as UTF-8"]),

@@ -54,6 +54,9 @@ fn hub() -> Server {
                 }
                 let start = header(request, "Range")
                     .map(|range| range["bytes=".len()..range.len() - 1].parse().unwrap());
+                if (owner, name) == ("resuming", "tokenizer.json") && start != Some(899) {
+                    return Response::empty(404).boxed();
+                }
                 Response::from_data(bytes.split_off(start.unwrap_or(0)))
                     .with_status_code(if start.is_some() { 206 } else { 200 })
                     .boxed()
@@ -105,14 +108,14 @@ fn a_download_waits_retries_resumes_and_then_works_offline() {
     assert_eq!(stdout(label(&scratch, &hub.url, "busy")), from_folder);
     assert!(started.elapsed().as_secs() >= 3);
 
-    let offline = || command(&scratch, &hub.url, "open").env("HF_HUB_OFFLINE", "1").output().unwrap();
-    assert_failure(&offline(), 2, &["open/model", "HF_HUB_OFFLINE"]);
-    let partial = format!("hf/hub/models--open--model/snapshots/{COMMIT}-tokenizer.json.partial");
+    let offline = || command(&scratch, &hub.url, "resuming").env("HF_HUB_OFFLINE", "1").output().unwrap();
+    assert_failure(&offline(), 2, &["resuming/model", "HF_HUB_OFFLINE"]);
+    let partial = format!("hf/hub/models--resuming--model/snapshots/{COMMIT}-tokenizer.json.partial");
     scratch.write(&partial, &fs::read(fixture("llama/tokenizer.json")).unwrap()[..900]);
-    assert_eq!(stdout(label(&scratch, &hub.url, "open")), from_folder);
+    assert_eq!(stdout(label(&scratch, &hub.url, "resuming")), from_folder);
     assert_eq!(stdout(offline()), from_folder);
     let down = Server::start(|_| Response::empty(503).boxed());
-    assert_eq!(stdout(label(&scratch, &down.url, "open")), from_folder);
+    assert_eq!(stdout(label(&scratch, &down.url, "resuming")), from_folder);
 }
 
 #[test]

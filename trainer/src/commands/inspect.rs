@@ -228,13 +228,19 @@ fn is_corpus(source: &str) -> bool {
                     .fields
                     .keys()
                     .any(|key| [Role::Question, Role::Answers].iter().any(|role| role.rank(key).is_some()));
-                has_passages = ["text", "contents"].iter().any(|name| line.get(name).is_some());
+                has_passages = ["text", "contents", "content", "page_content", "body"]
+                    .iter()
+                    .any(|name| line.get(name).is_some());
             }
             Err(Error::OutputClosed)
         })
         .ok();
     }
-    path.is_dir() || !has_names && (has_passages || documents::is_document(path))
+    // Excel saves tables as .txt.
+    let may_be_table = path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("txt"));
+    path.is_dir()
+        || documents::is_document(path) && !(may_be_table && has_names)
+        || has_passages && !has_names
 }
 
 fn inspect_corpus(source: &str, recipe: &Recipe, json: bool) -> Result<()> {

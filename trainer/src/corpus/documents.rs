@@ -103,7 +103,7 @@ pub fn each_passage(
     skipped.finish(corpus, count).map(|_| count)
 }
 
-/// Its title is its first heading.
+/// Its title is its front matter's, or else its first heading.
 fn markdown(source: &str) -> Passage {
     let (mut document, mut is_hidden, mut markup) = (Passage::default(), false, String::new());
     for event in Parser::new_ext(source, Options::ENABLE_TABLES | Options::ENABLE_YAML_STYLE_METADATA_BLOCKS)
@@ -113,6 +113,11 @@ fn markdown(source: &str) -> Passage {
             Event::Start(Tag::MetadataBlock(_)) => is_hidden = true,
             Event::End(TagEnd::MetadataBlock(_)) => is_hidden = false,
             Event::Text(words) | Event::Code(words) if !is_hidden => text.push_str(&words),
+            Event::Text(front_matter) => {
+                if let Some(title) = front_matter.lines().find_map(|line| line.strip_prefix("title:")) {
+                    document.title = title.trim().trim_matches(['"', '\'']).into();
+                }
+            }
             Event::Html(line) => markup.push_str(&line),
             Event::End(TagEnd::HtmlBlock) => {
                 *text += &format!("{}\n\n", html(&std::mem::take(&mut markup)).text)
@@ -122,7 +127,7 @@ fn markdown(source: &str) -> Passage {
                 document.title = std::mem::take(text)
             }
             Event::SoftBreak | Event::HardBreak | Event::End(TagEnd::TableCell) => text.push(' '),
-            Event::Start(Tag::List(_))
+            Event::Start(Tag::List(_) | Tag::CodeBlock(_) | Tag::BlockQuote(_))
             | Event::End(
                 TagEnd::Paragraph
                 | TagEnd::Heading(_)
@@ -142,7 +147,12 @@ pub fn html(source: &str) -> Passage {
     let page = dom_query::Document::from(source);
     let title =
         [page.select_single("title"), page.select_single("h1")].map(|one| one.text().trim().to_owned());
-    page.select("head, script, style, noscript, template, nav, footer, aside, svg, [hidden]").remove();
+    page.select("head, script, style, noscript, template, nav, footer, svg, [hidden]").remove();
+    page.select("aside:not(main *, article *, .admonition, .footnote)").remove();
+    // A footnote's number or a power must not join the number before it.
+    for raised in page.select("sup").iter().filter(|one| one.text().starts_with(char::is_numeric)) {
+        raised.prepend_html(" ^");
+    }
     page.select("dt, dd, summary, figcaption, caption").append_html(" ");
     Passage {
         title: title.into_iter().find(|title| !title.is_empty()).unwrap_or_default(),
@@ -164,5 +174,17 @@ mod tests {
                 ("The & bridge", vec!["It opened in 1931.".to_owned()])
             );
         }
+    }
+
+    #[test]
+    fn neighbours_stay_apart_and_notes_stay_in() {
+        let page = html(
+            "<aside>Share</aside><main><p>In 1931<sup><a>2</a></sup>, 3<sup>rd</sup><aside>Mind</aside>",
+        );
+        assert_eq!(cut(&page.text, 9), ["In 1931 ^2, 3rd Mind"]);
+        let notes =
+            markdown("---\ntitle: 'Refunds'\n---\n# Overview\n- Run\n  ```\n  era\n  ```\n- Say\n  > so");
+        assert_eq!(notes.title, "Refunds");
+        assert_eq!(cut(&notes.text, 9), ["Overview Run era Say so"]);
     }
 }

@@ -172,9 +172,12 @@ fn by_name(role: Role, line: &Line) -> Result<Vec<Found<'_>>> {
             level
                 .sort_by_key(|one| one.name().replace(|c: char| !c.is_ascii_digit(), "").parse::<u64>().ok());
             let first = &level[0];
-            if let Some(rival) =
-                level[1..].iter().find(|one| role < Role::Answers || parent(one) != parent(first))
-            {
+            // "Answer 2" goes with "Answer", and "Answer (GPT-4)" does not.
+            let letters = |one: &Found<'_>| plain(&one.name()).replace(char::is_numeric, "");
+            let is_rival = |one: &&Found<'_>| {
+                role < Role::Answers || parent(one) != parent(first) || letters(one) != letters(first)
+            };
+            if let Some(rival) = level[1..].iter().find(is_rival) {
                 let (first, rival, word) = (first.name(), rival.name(), role.word());
                 let cause = format!(
                     "both {first:?} and {rival:?} could be the {word}. Choose with --map {word}=NAME"

@@ -52,7 +52,7 @@ fn prose(value: &Value) -> Option<String> {
 fn passage(fields: &Fields) -> Option<Passage> {
     let text = prose(first_of(fields, &TEXTS)?)?;
     let title = first_of(fields, &TITLES).map_or(Some(String::new()), prose)?;
-    match text.split_once('\n') {
+    match text.split_once('\n').filter(|(_, rest)| !rest.trim().is_empty()) {
         // FlashRAG's first line is the title.
         Some((first, rest))
             if fields.contains_key("contents") && (title.is_empty() || first.trim_matches('"') == title) =>

@@ -12,6 +12,7 @@ use serde_json::json;
 use super::{
     Answers, Line, Map, Record, Role, STANDARD_INPUT,
     formats::{self, Bad, Row, Sought},
+    line::plain,
     nesting::unfold,
 };
 use crate::{
@@ -164,10 +165,13 @@ impl Reader {
             let used = origins
                 .keys()
                 .find(|(of, _)| *of == role && role != Role::Id && self.map.mapped(role).next().is_none());
-            if let (Some((_, used)), Some(rival)) = (
-                used.filter(|(_, name)| name != role.key()),
-                unused.iter().find(|name| role.rank(name).is_some()),
-            ) {
+            // ERA's own name is beyond doubt, except in a user's file that also has a ground truth.
+            let is_doubtful = |name: &&String| {
+                used.is_some_and(|(_, used)| used != role.key())
+                    || self.skip_bad.is_some() && plain(name).starts_with("groundtruth")
+            };
+            let rival = unused.iter().filter(|name| role.rank(name).is_some()).find(is_doubtful);
+            if let (Some((_, used)), Some(rival)) = (used, rival) {
                 let word = role.word();
                 note!(
                     "warning: {source} has its {word} read from {used:?}, and not from {rival:?}. To choose, give --map {word}=NAME"

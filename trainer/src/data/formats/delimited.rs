@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::{
     Bad, RECORD_BYTES, Sought, Take, bytes,
-    table::{HEAD_ROWS, Header, Table, cell, width},
+    table::{HEAD_ROWS, Header, Table, cell, formula_error, width},
     too_long,
 };
 use crate::error::Result;
@@ -97,6 +97,9 @@ fn typed_cell(text: &str, separator: char) -> Option<Value> {
         }
         // As pandas and Excel write a missing value, and a whole number in a column that has one.
         "nan" | "#N/A" => Some(Value::Null),
+        error @ ("#NAME?" | "#REF!" | "#VALUE!" | "#DIV/0!" | "#NUM!" | "#NULL!") => {
+            Some(formula_error(error))
+        }
         other => Some(cell(other.strip_suffix(".0").filter(is_whole_number).unwrap_or(other))),
     }
 }

@@ -10,7 +10,13 @@ pub const HEAD_ROWS: usize = 50;
 
 /// An empty cell is null.
 pub fn cell(text: &str) -> Value {
-    if text.trim().is_empty() { Value::Null } else { text.trim().replace("\r\n", "\n").into() }
+    // Files that were joined keep each one's BOM.
+    let text = text.trim_start_matches('\u{feff}').trim();
+    if text.is_empty() { Value::Null } else { text.replace("\r\n", "\n").into() }
+}
+
+pub fn formula_error(error: impl std::fmt::Display) -> Value {
+    crate::data::line::unreadable(&format!("a formula's error, {error}"))
 }
 
 /// Up to the last cell that is filled.
@@ -80,6 +86,12 @@ impl Table {
         }
         if filled > named && !std::mem::replace(&mut self.warned, true) {
             note!("warning: {place} has a value in a column with no name. That column is left out");
+        }
+        if self.can_split && cells.len() > header.len() && !std::mem::replace(&mut self.warned, true) {
+            note!(
+                "warning: {place} has more cells than the header, and the last is empty. If a cell holds the \
+                 separator, put quotation marks around it"
+            );
         }
         cells.resize(names.len(), Value::Null);
         let fields: Map<_, _> =

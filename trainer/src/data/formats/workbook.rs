@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::{
     Sought, Take, VITAL, bytes,
-    table::{HEAD_ROWS, Header, Table, cell},
+    table::{HEAD_ROWS, Header, Table, cell, formula_error},
 };
 use crate::{
     data::line::unreadable,
@@ -112,10 +112,11 @@ fn value(data: &DataRef<'_>) -> Value {
         DataRef::String(text) => cell(text),
         DataRef::SharedString(text) => cell(text),
         DataRef::Int(number) => json!(number),
-        DataRef::Float(number) => json!(number),
+        // Excel shows 15 digits, so its 0.1 + 0.2 is 0.3.
+        DataRef::Float(number) => json!(format!("{number:.14e}").parse().unwrap_or(*number)),
         DataRef::Bool(truth) => json!(truth),
         DataRef::Empty => Value::Null,
-        DataRef::Error(error) => unreadable(&format!("a formula's error, {error}")),
+        DataRef::Error(error) => formula_error(error),
         DataRef::DateTime(_) | DataRef::DateTimeIso(_) | DataRef::DurationIso(_) => {
             unreadable("a cell formatted as a date or a time")
         }
