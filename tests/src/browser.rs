@@ -24,6 +24,8 @@ pub const SOFTWARE_WEBGPU: [&str; 2] = ["--enable-unsafe-webgpu", "--use-webgpu-
 pub struct Browser {
     driver: Child,
     session: String,
+    /// How long `find` waits.
+    pub patience: Duration,
 }
 
 fn post(url: &str, body: Value) -> Value {
@@ -64,7 +66,8 @@ impl Browser {
         let port =
             lines.find_map(|line| Some(line.split_once(announcement)?.1.trim_end_matches('.').to_owned()));
         thread::spawn(move || lines.count());
-        let mut browser = Self { driver, session: format!("http://127.0.0.1:{}/session", port.unwrap()) };
+        let session = format!("http://127.0.0.1:{}/session", port.unwrap());
+        let mut browser = Self { driver, session, patience: PATIENCE };
         let created = post(&browser.session, json!({"capabilities": {"alwaysMatch": capabilities}}));
         browser.session += &format!("/{}", created["sessionId"].as_str().unwrap());
         browser.call("timeouts", json!({"script": PATIENCE.as_secs() * 1000}));
@@ -83,7 +86,7 @@ impl Browser {
 
     /// Waits for an element, and gives its address in the protocol.
     pub fn find(&self, xpath: &str) -> String {
-        let deadline = Instant::now() + PATIENCE;
+        let deadline = Instant::now() + self.patience;
         loop {
             if let Some(found) =
                 self.call("elements", json!({"using": "xpath", "value": xpath}))[0].as_object()
@@ -143,6 +146,12 @@ impl Browser {
         // Firefox holds Control down until the call ends.
         self.type_into(&field(label), SELECT_ALL);
         self.type_into(&field(label), &format!("{BACKSPACE}{text}"));
+    }
+
+    /// As `fill`, in one edit. Only in Chromium.
+    pub fn paste(&self, label: &str, text: &str) {
+        self.fill(label, "");
+        self.devtools("Input.insertText", json!({"text": text}));
     }
 
     pub fn value(&self, label: &str) -> String {

@@ -1,6 +1,6 @@
 //! The page's slow checks, for `cargo xtask soak`.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use tests::{
     QUESTION,
@@ -9,7 +9,7 @@ use tests::{
     repository,
 };
 
-use crate::{DEVICE, ask, assert_matches_the_command, site::Site};
+use crate::{DEVICE, assert_matches_the_command, computed, site::Site};
 
 #[test]
 #[ignore = "slow"]
@@ -26,7 +26,12 @@ fn soak_memory_is_flat_over_200_questions_and_the_page_never_freezes() {
     let (start, mut megabytes) = (Instant::now(), Vec::new());
     for record in &parse_lines(&sample)[..200] {
         let passage = |place: usize| record["ctxs"][place]["text"].as_str().unwrap_or_default();
-        ask(&browser, record["question"].as_str().unwrap(), [passage(0), passage(1)]);
+        // The driver would type a whole passage within one task, which no person does.
+        browser.paste("Question", record["question"].as_str().unwrap());
+        browser.paste("Passage 1", passage(0));
+        browser.paste("Passage 2", passage(1));
+        browser.press("Ask");
+        computed(&browser);
         let bytes = browser.script("return Number(document.getElementById('device').dataset.memoryBytes)");
         megabytes.push(bytes.as_f64().unwrap() / 1e6);
     }
@@ -45,7 +50,9 @@ fn soak_memory_is_flat_over_200_questions_and_the_page_never_freezes() {
 #[ignore = "slow"]
 fn soak_the_shipped_model_on_webgpu_matches_the_cpu() {
     let site = Site::shipped();
-    let browser = site.open(&SOFTWARE_WEBGPU, "?device=webgpu");
+    let mut browser = site.open(&SOFTWARE_WEBGPU, "?device=webgpu");
+    // The GPU is emulated on the CPU.
+    browser.patience = Duration::from_secs(3600);
     assert_matches_the_command(&browser, &Scratch::default(), QUESTION);
     assert_eq!(browser.text(DEVICE), "WebGPU");
 }
