@@ -13,7 +13,7 @@ const COMPLETIONS: [(&str, &str); 4] =
 
 pub fn dist(profile: &str, features: Features) -> Result<()> {
     let shell = root_shell()?;
-    features.cargo(&shell, "build --locked -p trainer --profile").arg(profile).run()?;
+    features.cargo(&shell, "build --locked -p trainer").args(["--profile", profile]).run()?;
     let target = target_folder(&shell);
     let era = target
         .join(if profile == "dev" { "debug" } else { profile })
