@@ -57,6 +57,20 @@ fn a_student_takes_opinions_and_tokens_and_trains_again_without_its_teacher() {
 }
 
 #[test]
+fn refitted_heads_owe_nothing_to_the_teachers_opinions() {
+    let scratch = with_teacher();
+    // Without the heads' loss the LoRA is the same in both, so only the refit could tell them apart.
+    let heads = |weight: u32| {
+        scratch.era(&format!(
+            "distill tiny.toml --teacher teacher --out student-{weight} --set train.refit_pairs=40 \
+             --set loss.edl_weight=0 --set loss.gamma=0 --set loss.teacher_opinion_weight={weight}"
+        ));
+        fs::read(scratch.path(&format!("student-{weight}/adapter/heads.safetensors"))).unwrap()
+    };
+    assert!(heads(0) == heads(5));
+}
+
+#[test]
 fn against_gives_the_paired_differences_of_two_reports() {
     let scratch = with_teacher();
     let headless = "--set train.refit_pairs=0 --set loss.edl_weight=0 --set loss.gamma=0";

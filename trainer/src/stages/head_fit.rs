@@ -18,8 +18,6 @@ pub struct Example {
     pub state: Vec<f32>,
     /// `None` is junk.
     pub label: Option<Quadrant>,
-    /// A teacher's α of Supported and of Unsupported.
-    pub teacher: Option<[f64; 2]>,
     /// Examples of one question stay on one side when a penalty is judged.
     pub group: u64,
 }
@@ -41,7 +39,7 @@ impl Head {
     }
 
     fn loss(&self, example: &Example, Loss { objective, lambda }: Loss) -> HeadLoss {
-        objective.head_loss(self.logits(&example.state), example.label, example.teacher, lambda)
+        objective.head_loss(self.logits(&example.state), example.label, None, lambda)
     }
 
     fn gradient(&self, examples: &[&Example], loss: Loss, penalty: f32) -> Vec<f32> {
@@ -132,7 +130,7 @@ mod tests {
             let kind = group as usize % labels.len();
             let mut state: Vec<f32> = (0..32).map(|_| 20.0 + rng.random_range(-0.1..0.1)).collect();
             state[..24].iter_mut().skip(kind).step_by(3).for_each(|value| *value += 0.3);
-            Example { state, label: labels[kind], teacher: None, group }
+            Example { state, label: labels[kind], group }
         };
         let head =
             fit((0..300).map(&mut example).collect(), Loss { objective: Objective::default(), lambda: 0.1 });

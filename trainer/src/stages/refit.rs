@@ -7,7 +7,8 @@ use shared::objective::head_labels;
 use super::{head_fit, schedule::Schedule};
 use crate::{backbone::Backbone, error::Result, files, recipe::Recipe, run_folder::RunFolder};
 
-/// Fits on the pairs that training saw first, which the LoRA remembers least.
+/// Fits on the pairs that training saw first, which the LoRA remembers least. A teacher's opinions are left out:
+/// they raise the uncertainty on sound questions, which then stand out less from junk.
 pub fn run(
     backbone: &Backbone,
     recipe: &Recipe,
@@ -33,7 +34,6 @@ pub fn run(
         let example = |(pair, states): (&&Pair, &[Vec<f32>])| head_fit::Example {
             state: states[head].clone(),
             label: head_labels(pair.quadrant, pair.junk)[head],
-            teacher: [pair.teacher_opinion, None][head],
             group: files::seed_from(&pair.closed_book_prompt),
         };
         head_fit::fit(taken.iter().zip(states.chunks(2)).map(example).collect(), loss)
