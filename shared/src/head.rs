@@ -45,13 +45,8 @@ impl HeadKind {
         opinion.belief.map(|belief| belief + opinion.uncertainty / CLASSES)
     }
 
-    /// One head's loss, and its gradient with respect to the logits.
-    pub(crate) fn loss(
-        self,
-        logits: PerQuadrant,
-        label: Option<Quadrant>,
-        lambda: f64,
-    ) -> (f64, PerQuadrant) {
+    /// One head's loss, and its gradient with respect to the logits. A `label` of `None` is junk.
+    pub fn loss(self, logits: PerQuadrant, label: Option<Quadrant>, lambda: f64) -> (f64, PerQuadrant) {
         if self == Self::Softmax {
             return cross_entropy(logits, label);
         }

@@ -122,18 +122,17 @@ impl Terms {
 
 /// One head's loss.
 #[derive(Clone, Copy, Debug, Default)]
-#[non_exhaustive]
-pub struct HeadLoss {
-    pub total: f64,
+struct HeadLoss {
+    total: f64,
     /// Of `total`, with respect to the logits.
-    pub gradient: PerQuadrant,
+    gradient: PerQuadrant,
     own: f64,
     teacher: f64,
 }
 
 impl Objective {
-    /// A `label` of `None` is junk. Only an evidential head can learn a `teacher`'s opinion.
-    pub fn head_loss(
+    /// Only an evidential head can learn a `teacher`'s opinion.
+    fn head_loss(
         &self,
         logits: PerQuadrant,
         label: Option<Quadrant>,

@@ -1,9 +1,6 @@
 //! Fits one head to fixed states: its loss with a ridge penalty, on all examples at once.
 
-use shared::{
-    PerQuadrant, Quadrant,
-    objective::{HeadLoss, Objective},
-};
+use shared::{PerQuadrant, Quadrant, objective::HeadKind};
 
 /// From the strongest, so that each fit starts near its optimum.
 const PENALTIES: [f32; 7] = [1.0, 0.3, 0.1, 0.03, 0.01, 0.003, 0.001];
@@ -24,7 +21,7 @@ pub struct Example {
 
 #[derive(Clone, Copy)]
 pub struct Loss {
-    pub objective: Objective,
+    pub kind: HeadKind,
     pub lambda: f64,
 }
 
@@ -38,14 +35,14 @@ impl Head {
         [(); 4].map(|()| dot(rows.next().expect("there is a row for each quadrant"), features).into())
     }
 
-    fn loss(&self, example: &Example, Loss { objective, lambda }: Loss) -> HeadLoss {
-        objective.head_loss(self.logits(&example.state), example.label, None, lambda)
+    fn loss(&self, example: &Example, Loss { kind, lambda }: Loss) -> (f64, PerQuadrant) {
+        kind.loss(self.logits(&example.state), example.label, lambda)
     }
 
     fn gradient(&self, examples: &[&Example], loss: Loss, penalty: f32) -> Vec<f32> {
         let mut gradient: Vec<f32> = self.0.iter().map(|weight| penalty * weight).collect();
         for example @ Example { state, .. } in examples {
-            let by_logit = self.loss(example, loss).gradient;
+            let (_, by_logit) = self.loss(example, loss);
             for (row, slope) in gradient.chunks_mut(state.len()).zip(by_logit) {
                 let slope = slope as f32 / examples.len() as f32;
                 row.iter_mut().zip(state).for_each(|(sum, feature)| *sum += slope * feature);
@@ -100,7 +97,7 @@ pub fn fit(mut examples: Vec<Example>, loss: Loss) -> Vec<f32> {
     let mut head = Head(vec![0.0; 4 * (means.len() + 1)]);
     let path = PENALTIES.map(|penalty| {
         head.descend(&fitting, loss, penalty);
-        (judging.iter().map(|one| head.loss(one, loss).total).sum::<f64>(), penalty, head.clone())
+        (judging.iter().map(|one| head.loss(one, loss).0).sum::<f64>(), penalty, head.clone())
     });
     let (_, penalty, mut head) =
         path.into_iter().min_by(|a, b| a.0.total_cmp(&b.0)).expect("there are penalties");
@@ -133,7 +130,7 @@ mod tests {
             Example { state, label: labels[kind], group }
         };
         let head =
-            fit((0..300).map(&mut example).collect(), Loss { objective: Objective::default(), lambda: 0.1 });
+            fit((0..300).map(&mut example).collect(), Loss { kind: HeadKind::Evidential, lambda: 0.1 });
         for Example { state, label, .. } in (0..30).map(example) {
             let logits = [0, 1, 2, 3].map(|k| f64::from(dot(&head[32 * k..][..32], &state) + head[128 + k]));
             let opinion = Opinion::from_logits(logits);

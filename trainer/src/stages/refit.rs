@@ -29,7 +29,7 @@ pub fn run(
     });
     let states = folder.memo("states")?.fill("Reading for the heads", &prompts, batch, key, || Ok(read))?;
 
-    let loss = head_fit::Loss { objective: recipe.loss.objective(), lambda: recipe.loss.final_lambda };
+    let loss = head_fit::Loss { kind: recipe.loss.heads, lambda: recipe.loss.final_lambda };
     let head = |head: usize| {
         let example = |(pair, states): (&&Pair, &[Vec<f32>])| head_fit::Example {
             state: states[head].clone(),
