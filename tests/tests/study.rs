@@ -40,6 +40,16 @@ fn a_study_has_every_row_on_every_set_and_escapes_what_users_wrote() {
         );
         assert_eq!(mine["overall_f1"], 1.0);
         assert_eq!(mine["difference"]["overall_f1"], 1.0 - era["overall_f1"].as_f64().unwrap());
+        let minus_era = |name: &str, key: &str| method(set, name)["other_differences"][key]["value"].as_f64();
+        let rise = |method: &Value| {
+            let [consistent, conflicting] =
+                [0, 1].map(|at| method["heads"]["divergence"][at].as_f64().unwrap());
+            conflicting - consistent
+        };
+        assert_eq!(minus_era("<b>100%_\\x", "answer_f1"), Some(1.0 - era["answer_f1"].as_f64().unwrap()));
+        let gap = rise(method(set, "CE only")) - rise(era);
+        assert!((minus_era("CE only", "divergence_rise").unwrap() - gap).abs() < 1e-12);
+        assert_eq!(minus_era("DTA", "divergence_rise"), None, "it has one head");
         assert!(era["seed_overall_f1"][1].is_f64() && method(set, "SFT")["seed_overall_f1"][1].is_null());
         assert!(
             era["heads"]["divergence"][0].is_f64() && method(set, "DTA")["heads"]["divergence"][0].is_null()

@@ -4,13 +4,17 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 use shared::{
-    Opinion, PerQuadrant, Quadrant, auroc, dempster,
+    Opinion, Quadrant, auroc, dempster,
     metrics::{Outcome, Response},
     objective::HeadKind,
-    reliability::{expected_calibration_error, jensen_shannon},
 };
 
-use super::{bench::Questions, report::Method, row::Answered};
+use super::{
+    bench::Questions,
+    measures::{self, Case, is_conflicting},
+    report::Method,
+    row::Answered,
+};
 
 /// Steps along a side of the simplex.
 pub const GRID: f64 = 20.0;
@@ -27,47 +31,21 @@ pub struct Heads {
     pub divergence: [Option<f64>; 2],
 }
 
-fn is_conflicting(quadrant: Quadrant) -> bool {
-    quadrant.is_known() != quadrant.is_gold()
-}
-
-fn mean(values: impl Iterator<Item = f64>) -> Option<f64> {
-    let (sum, count) = values.fold((0.0, 0), |(sum, count), value| (sum + value, count + 1));
-    (count > 0).then(|| sum / f64::from(count))
-}
-
-fn top(chances: PerQuadrant) -> (f64, Quadrant) {
-    chances.into_iter().zip(Quadrant::ALL).max_by(|a, b| a.0.total_cmp(&b.0)).expect("there are quadrants")
-}
-
 pub fn heads(kind: HeadKind, answered: &[&Answered]) -> Heads {
-    let chances =
-        |one: &Answered, head: usize| one.said.logits.get(head).map(|&logits| kind.probabilities(logits));
-    let among = |include: &dyn Fn(Quadrant) -> bool| {
-        answered.iter().filter(|one| include(one.outcome.quadrant)).collect::<Vec<_>>()
-    };
-    let conflicting: Vec<PerQuadrant> =
-        among(&is_conflicting).iter().filter_map(|one| chances(one, 0)).collect();
+    let conflicting = answered.iter().filter(|one| is_conflicting(one.outcome.quadrant));
     let mut simplex = BTreeMap::new();
-    for chances in &conflicting {
+    for chances in conflicting.filter_map(|one| one.chances(kind, 0)) {
         *simplex
             .entry([Quadrant::KN, Quadrant::UG].map(|one| (chances[one.index()] * GRID).round() as usize))
             .or_default() += 1;
     }
+    let cases: Vec<Case> = answered.iter().map(|one| Case::new(Some(kind), one)).collect();
+    let cases: Vec<&Case> = cases.iter().collect();
     Heads {
-        calibration_error: Quadrant::ALL.map(|quadrant| {
-            let tops = among(&|one| one == quadrant).into_iter().filter_map(|one| chances(one, 0)).map(top);
-            expected_calibration_error(tops.map(|(chance, guess)| (chance, guess == quadrant)))
-        }),
-        mean_top_probability: mean(conflicting.iter().map(|&chances| top(chances).0)),
+        calibration_error: Quadrant::ALL.map(|quadrant| measures::calibration_error(&cases, quadrant)),
+        mean_top_probability: measures::mean_top_probability(&cases),
         simplex: simplex.into_iter().map(|([kn, ug], count)| [kn, ug, count]).collect(),
-        divergence: [false, true].map(|wanted| {
-            mean(
-                among(&|one| is_conflicting(one) == wanted)
-                    .iter()
-                    .filter_map(|one| Some(jensen_shannon(chances(one, 0)?, chances(one, 1)?))),
-            )
-        }),
+        divergence: [false, true].map(|conflicting| measures::divergence(&cases, conflicting)),
     }
 }
 
@@ -137,6 +115,8 @@ pub fn errors<'a>(methods: &'a [Method], questions: &'a Questions) -> Vec<Mistak
 
 #[cfg(test)]
 mod tests {
+    use shared::PerQuadrant;
+
     use super::*;
     use crate::study::row::Said;
 

@@ -5,6 +5,7 @@
 mod analysis;
 mod bench;
 mod estimate;
+mod measures;
 mod outside;
 mod plan;
 mod render;

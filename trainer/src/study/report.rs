@@ -14,6 +14,7 @@ use shared::{
 use super::{
     analysis::{self, Heads},
     bench::Questions,
+    measures::{self, Case, Measure, OF_ANSWERS, OF_HEADS},
     plan::ERA,
     row::{Answered, FORMAT_VERSION, Row, rounded},
 };
@@ -28,7 +29,10 @@ pub struct Method {
 }
 
 /// A method's answers to some of the test sets: for each seed, one to each question.
-struct Answers<'a>(Vec<Vec<&'a Answered>>);
+struct Answers<'a> {
+    answered: Vec<Vec<&'a Answered>>,
+    cases: Vec<Vec<Case>>,
+}
 
 impl<'a> Answers<'a> {
     fn of(rows: &'a [Row], sets: Range<usize>) -> Option<Self> {
@@ -36,26 +40,51 @@ impl<'a> Answers<'a> {
             let sets = row.sets.get(sets.clone())?;
             sets.iter().all(|set| !set.is_empty()).then(|| sets.iter().flatten().collect())
         };
-        rows.iter().map(answers).collect::<Option<_>>().map(Self)
+        let answered: Vec<Vec<&Answered>> = rows.iter().map(answers).collect::<Option<_>>()?;
+        let cases = |seed: &Vec<&Answered>| seed.iter().map(|one| Case::new(rows[0].heads, one)).collect();
+        Some(Self { cases: answered.iter().map(cases).collect(), answered })
     }
 
-    /// Of all seeds together, on the questions with these numbers.
-    fn overall_f1(&self, picks: &[usize]) -> Option<f64> {
-        Metrics::of(self.0.iter().flat_map(|seed| picks.iter().map(|&pick| seed[pick].outcome))).overall_f1
+    /// Of all seeds together, to the questions with these numbers.
+    fn picked(&self, picks: &[usize]) -> Vec<&Case> {
+        self.cases.iter().flat_map(|seed| picks.iter().map(|&pick| &seed[pick])).collect()
     }
 
-    fn estimate(&self, seed: u32, statistic: impl Fn(&[usize]) -> Option<f64>) -> Estimate {
-        let all: Vec<usize> = (0..self.0[0].len()).collect();
-        Estimate {
-            overall_f1: statistic(&all),
+    /// The `measure`, less that of `other` on the same questions.
+    fn estimate(
+        &self,
+        measure: fn(&[&Case]) -> Option<f64>,
+        other: Option<&Self>,
+        seed: u32,
+    ) -> Option<Figure> {
+        let statistic = |picks: &[usize]| {
+            Some(
+                measure(&self.picked(picks))?
+                    - other.map_or(Some(0.0), |other| measure(&other.picked(picks)))?,
+            )
+        };
+        let all: Vec<usize> = (0..self.cases[0].len()).collect();
+        Some(Figure {
+            value: statistic(&all)?,
             interval: bootstrap::interval(all.len(), seed.into(), statistic),
-        }
+        })
+    }
+
+    fn overall_f1(&self, other: Option<&Self>, seed: u32) -> Estimate {
+        let figure = self.estimate(|cases| measures::metrics(cases).overall_f1, other, seed);
+        Estimate { overall_f1: figure.map(|one| one.value), interval: figure.and_then(|one| one.interval) }
     }
 }
 
 #[derive(Clone, Copy, Serialize)]
 pub struct Estimate {
     pub overall_f1: Option<f64>,
+    pub interval: Option<[f64; 2]>,
+}
+
+#[derive(Clone, Copy, Serialize)]
+pub struct Figure {
+    pub value: f64,
     pub interval: Option<[f64; 2]>,
 }
 
@@ -68,6 +97,8 @@ pub struct Scores<'a> {
     pub seed_overall_f1: Vec<Option<f64>>,
     /// This method minus ERA, paired by question.
     pub difference: Option<Estimate>,
+    /// The same for each other measure that both have.
+    pub other_differences: BTreeMap<&'static str, Figure>,
     pub risk_coverage: Vec<RiskCoverage>,
     pub auroc: BTreeMap<&'static str, f64>,
     pub heads: Option<Heads>,
@@ -133,26 +164,26 @@ fn views(sets: usize) -> impl Iterator<Item = Range<usize>> {
 }
 
 fn scores<'a>(method: &'a Method, answers: &Answers<'_>, era: Option<&Answers<'_>>, seed: u32) -> Scores<'a> {
-    let (all, heads) = (answers.0.concat(), method.rows[0].heads);
+    let (all, heads) = (answers.answered.concat(), method.rows[0].heads);
     let mut curve = risk_coverage(&all.iter().map(|one| one.scored()).collect::<Vec<_>>());
     // From the end, so that the point of every answer stays.
     curve = curve.iter().rev().step_by(curve.len().div_ceil(CURVE_POINTS).max(1)).rev().copied().collect();
     curve.iter_mut().for_each(|point| {
         [point.coverage, point.risk] = [point.coverage, point.risk].map(|share| rounded(share, 4))
     });
-    let minus = |era: &Answers<'_>| {
-        answers.estimate(seed, |picks| Some(answers.overall_f1(picks)? - era.overall_f1(picks)?))
-    };
+    let minus_era =
+        |Measure { key, of, .. }: &Measure| Some((*key, answers.estimate(*of, Some(era?), seed)?));
     Scores {
         name: &method.name,
         metrics: Metrics::of(all.iter().map(|one| one.outcome)),
-        interval: answers.estimate(seed, |picks| answers.overall_f1(picks)).interval,
+        interval: answers.overall_f1(None, seed).interval,
         seed_overall_f1: answers
-            .0
+            .answered
             .iter()
             .map(|seed| Metrics::of(seed.iter().map(|one| one.outcome)).overall_f1)
             .collect(),
-        difference: era.map(minus),
+        difference: era.map(|era| answers.overall_f1(Some(era), seed)),
+        other_differences: OF_ANSWERS.iter().chain(&OF_HEADS).filter_map(minus_era).collect(),
         risk_coverage: curve,
         auroc: analysis::aurocs(heads, &all),
         heads: heads.map(|kind| analysis::heads(kind, &all)),
@@ -164,8 +195,8 @@ impl Sweep {
         let point = |(value, row): (String, Row)| {
             let each = views(row.sets.len()).filter_map(|sets| Answers::of(std::slice::from_ref(&row), sets));
             let scores = |answers: Answers<'_>| PointScores {
-                metrics: Metrics::of(answers.0[0].iter().map(|one| one.outcome)),
-                interval: answers.estimate(recipe.seed, |picks| answers.overall_f1(picks)).interval,
+                metrics: Metrics::of(answers.answered[0].iter().map(|one| one.outcome)),
+                interval: answers.overall_f1(None, recipe.seed).interval,
             };
             Point { value, sets: each.map(scores).collect() }
         };

@@ -64,6 +64,11 @@ impl From<Answered> for Stored {
 }
 
 impl Answered {
+    /// Of each quadrant, by the head at this place in `logits`.
+    pub fn chances(&self, kind: HeadKind, head: usize) -> Option<PerQuadrant> {
+        self.said.logits.get(head).map(|&logits| kind.probabilities(logits))
+    }
+
     pub fn scored(&self) -> Scored {
         Scored { outcome: self.outcome, confidence: self.said.confidence }
     }

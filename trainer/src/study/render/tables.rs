@@ -5,6 +5,7 @@ use shared::metrics::Counts;
 
 use crate::study::{
     analysis::SIGNALS,
+    measures::{Measure, OF_ANSWERS, OF_HEADS},
     report::{Estimate, Report, Scores, Set},
 };
 
@@ -59,6 +60,21 @@ pub fn scores(set: &Set<'_>) -> Table {
     )
 }
 
+fn differences(subject: &str, measures: &[Measure], set: &Set<'_>) -> Table {
+    let line = |one: &Scores<'_>| {
+        let figures: Vec<_> = measures.iter().map(|measure| one.other_differences.get(measure.key)).collect();
+        let cells = figures
+            .iter()
+            .map(|one| one.map_or(number(None), |one| with_interval(Some(one.value), one.interval)));
+        figures.iter().any(Option::is_some).then(|| [one.name.to_owned()].into_iter().chain(cells).collect())
+    };
+    table(
+        format!("{subject} on {}: each method minus ERA, with paired 95% intervals", set.set),
+        &["Method"].into_iter().chain(measures.iter().map(|measure| measure.title)).collect::<Vec<_>>(),
+        set.methods.iter().filter_map(line),
+    )
+}
+
 pub fn of_set(set: &Set<'_>) -> Vec<Table> {
     let (name, methods) = (&set.set, || set.methods.iter());
     let parts = methods().map(|Scores { name, metrics: all, .. }| {
@@ -97,6 +113,7 @@ pub fn of_set(set: &Set<'_>) -> Vec<Table> {
             ],
             parts,
         ),
+        differences("Answering and abstaining", &OF_ANSWERS, set),
         table(
             format!("AUROC on {name} of each signal, for what it should tell"),
             &[&["Method"], &SIGNALS.map(|signal| signal.1)[..]].concat(),
@@ -118,6 +135,7 @@ pub fn of_set(set: &Set<'_>) -> Vec<Table> {
             ],
             heads,
         ),
+        differences("The heads", &OF_HEADS, set),
     ];
     tables.retain(|table| !table.rows.is_empty());
     tables
