@@ -71,6 +71,20 @@ fn refitted_heads_owe_nothing_to_the_teachers_opinions() {
 }
 
 #[test]
+fn junk_is_taught_no_evidence_whatever_the_teacher_makes_of_it() {
+    let scratch = with_teacher();
+    let mut questions: Vec<Value> = (0..40).map(question).collect();
+    questions.iter_mut().step_by(3).for_each(|record| record["junk"] = json!("passages"));
+    scratch.write_lines("spoilt.jsonl", &questions);
+    scratch.era("distill tiny.toml --teacher teacher --train spoilt.jsonl --out student");
+    let pairs = scratch.lines("student/pairs.jsonl");
+    assert!(pairs.iter().any(|pair| pair["junk"].is_string()));
+    for pair in pairs {
+        assert_eq!(pair["teacher_opinion"] == json!([2.0, 2.0]), pair["junk"].is_string(), "{pair}");
+    }
+}
+
+#[test]
 fn against_gives_the_paired_differences_of_two_reports() {
     let scratch = with_teacher();
     let headless = "--set train.refit_pairs=0 --set loss.edl_weight=0 --set loss.gamma=0";

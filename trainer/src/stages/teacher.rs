@@ -203,10 +203,10 @@ impl Outputs {
         let right = student.matcher.accepted(pairs.iter().zip(said))?;
         let shares_tokens = tokenizer_hash(&student.backbone.base)? == self.header.tokenizer;
         for ((pair, output), &right) in pairs.iter_mut().zip(outputs).zip(&right) {
-            // Junk is to leave no evidence, whatever a teacher makes of it.
-            if pair.junk.is_none() {
-                pair.line.set(OPINION, json!(output.opinion));
-            }
+            // Junk is to leave no evidence, whatever a teacher makes of it. With no opinion at all, it would
+            // weigh less in the head's loss than a sound pair.
+            let opinion = if pair.junk.is_some() { edl::reduced([1.0; 4]) } else { output.opinion };
+            pair.line.set(OPINION, json!(opinion));
             if right {
                 pair.line.set("chosen", output.answer.clone());
             }
