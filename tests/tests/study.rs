@@ -41,14 +41,10 @@ fn a_study_has_every_row_on_every_set_and_escapes_what_users_wrote() {
         assert_eq!(mine["overall_f1"], 1.0);
         assert_eq!(mine["difference"]["overall_f1"], 1.0 - era["overall_f1"].as_f64().unwrap());
         let minus_era = |name: &str, key: &str| method(set, name)["other_differences"][key]["value"].as_f64();
-        let rise = |method: &Value| {
-            let [consistent, conflicting] =
-                [0, 1].map(|at| method["heads"]["divergence"][at].as_f64().unwrap());
-            conflicting - consistent
-        };
         assert_eq!(minus_era("<b>100%_\\x", "answer_f1"), Some(1.0 - era["answer_f1"].as_f64().unwrap()));
-        let gap = rise(method(set, "CE only")) - rise(era);
-        assert!((minus_era("CE only", "divergence_rise").unwrap() - gap).abs() < 1e-12);
+        let top = |method: &Value| method["heads"]["mean_top_probability"].as_f64().unwrap();
+        let gap = top(method(set, "DTA")) - top(era);
+        assert!((minus_era("DTA", "mean_top_probability").unwrap() - gap).abs() < 1e-12);
         assert_eq!(minus_era("DTA", "divergence_rise"), None, "it has one head");
         assert!(era["seed_overall_f1"][1].is_f64() && method(set, "SFT")["seed_overall_f1"][1].is_null());
         assert!(
@@ -72,6 +68,14 @@ fn a_study_has_every_row_on_every_set_and_escapes_what_users_wrote() {
     );
     assert!(markdown.contains(r"\<b\>100%\_\\x"));
     scratch.era(&format!("{study} --set study.list_errors=false"));
+    let one_seed = scratch.json("study/report.json");
+    let rise = |name: &str| {
+        let [consistent, conflicting] =
+            [0, 1].map(|at| method(&one_seed, name)["heads"]["divergence"][at].as_f64().unwrap());
+        conflicting - consistent
+    };
+    let gap = method(&report, "CE only")["other_differences"]["divergence_rise"]["value"].as_f64().unwrap();
+    assert!((gap - rise("CE only") + rise("ERA")).abs() < 1e-12, "an ablation meets only its own seed");
     assert!(
         ["html", "json"].iter().all(|kind| !scratch.read(&format!("study/report.{kind}")).contains("alert("))
     );

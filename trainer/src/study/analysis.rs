@@ -31,16 +31,16 @@ pub struct Heads {
     pub divergence: [Option<f64>; 2],
 }
 
-pub fn heads(kind: HeadKind, answered: &[&Answered]) -> Heads {
-    let conflicting = answered.iter().filter(|one| is_conflicting(one.outcome.quadrant));
+pub fn heads(kind: HeadKind, seeds: &[Vec<&Answered>]) -> Heads {
+    let conflicting = seeds.iter().flatten().filter(|one| is_conflicting(one.outcome.quadrant));
     let mut simplex = BTreeMap::new();
     for chances in conflicting.filter_map(|one| one.chances(kind, 0)) {
         *simplex
             .entry([Quadrant::KN, Quadrant::UG].map(|one| (chances[one.index()] * GRID).round() as usize))
             .or_default() += 1;
     }
-    let cases: Vec<Case> = answered.iter().map(|one| Case::new(Some(kind), one)).collect();
-    let cases: Vec<&Case> = cases.iter().collect();
+    let cases = measures::cases(Some(kind), seeds);
+    let cases: Vec<Vec<&Case>> = cases.iter().map(|seed| seed.iter().collect()).collect();
     Heads {
         calibration_error: Quadrant::ALL.map(|quadrant| measures::calibration_error(&cases, quadrant)),
         mean_top_probability: measures::mean_top_probability(&cases),
@@ -72,17 +72,16 @@ pub const SIGNALS: [Signal; 5] = [
     }),
 ];
 
-pub fn aurocs(kind: Option<HeadKind>, answered: &[&Answered]) -> BTreeMap<&'static str, f64> {
+/// The mean over seeds, since each has a scale of its own.
+pub fn aurocs(kind: Option<HeadKind>, seeds: &[Vec<&Answered>]) -> BTreeMap<&'static str, f64> {
     let opinions = |one: &Answered| {
         one.said.logits.iter().filter_map(|&logits| Some(kind?.opinion(logits))).collect::<Vec<_>>()
     };
     let area = |(key, _, signal): Signal| {
-        Some((
-            key,
-            auroc(
-                answered.iter().filter_map(|one| signal(one.said.confidence, &opinions(one), one.outcome)),
-            )?,
-        ))
+        let each = seeds.iter().filter_map(|seed| {
+            auroc(seed.iter().filter_map(|one| signal(one.said.confidence, &opinions(one), one.outcome)))
+        });
+        Some((key, measures::mean(each)?))
     };
     SIGNALS.into_iter().filter_map(area).collect()
 }
@@ -120,23 +119,40 @@ mod tests {
     use super::*;
     use crate::study::row::Said;
 
-    #[test]
-    fn the_analyses_match_a_case_worked_by_hand() {
-        let case = |quadrant, chances: [PerQuadrant; 2]| Answered {
+    fn case(quadrant: Quadrant, chances: [PerQuadrant; 2]) -> Answered {
+        Answered {
             outcome: Outcome { quadrant, response: Response::Correct },
             said: Said {
                 logits: chances.map(|head| head.map(|chance: f64| (chance + 1e-300).ln())).into(),
                 ..Said::default()
             },
-        };
+        }
+    }
+
+    fn near(value: Option<f64>) -> Option<f64> {
+        value.map(|value| (value * 1e6).round() / 1e6)
+    }
+
+    #[test]
+    fn each_seed_is_measured_alone() {
+        let leaning = |quadrant, ug: f64| case(quadrant, [[0.0, 0.0, ug, 1.0 - ug]; 2]);
+        // Both rank Gold perfectly. At a confidence of 0.55 on UG, one is right and the other wrong.
+        let seeds = [[0.55, 0.5], [0.45, 0.4]]
+            .map(|[gold, other]| [leaning(Quadrant::UG, gold), leaning(Quadrant::UN, other)]);
+        let seeds = seeds.each_ref().map(|seed| seed.iter().collect());
+        assert_eq!(near(heads(HeadKind::Softmax, &seeds).calibration_error[2]), Some(0.5));
+        assert_eq!(aurocs(Some(HeadKind::Softmax), &seeds)["supported"], 1.0);
+    }
+
+    #[test]
+    fn the_analyses_match_a_case_worked_by_hand() {
         let (sure, torn, other) = ([0.0, 0.0, 1.0, 0.0], [0.0, 0.25, 0.75, 0.0], [0.0, 0.0, 0.0, 1.0]);
         let cases = [
             case(Quadrant::UG, [sure, other]),
             case(Quadrant::KN, [torn, torn]),
             case(Quadrant::UN, [other, other]),
         ];
-        let found = heads(HeadKind::Softmax, &cases.each_ref());
-        let near = |value: Option<f64>| value.map(|value| (value * 1e6).round() / 1e6);
+        let found = heads(HeadKind::Softmax, &[cases.iter().collect()]);
         assert_eq!(found.calibration_error.map(near), [None, Some(0.75), Some(0.0), Some(0.0)]);
         assert_eq!(
             (near(found.mean_top_probability), found.simplex),

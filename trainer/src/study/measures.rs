@@ -19,7 +19,7 @@ pub struct Case {
 }
 
 impl Case {
-    pub fn new(kind: Option<HeadKind>, answered: &Answered) -> Self {
+    fn new(kind: Option<HeadKind>, answered: &Answered) -> Self {
         let [rag, param] = [0, 1].map(|head| answered.chances(kind?, head));
         Self {
             outcome: answered.outcome,
@@ -29,10 +29,17 @@ impl Case {
     }
 }
 
+pub fn cases(kind: Option<HeadKind>, seeds: &[Vec<&Answered>]) -> Vec<Vec<Case>> {
+    seeds.iter().map(|seed| seed.iter().map(|one| Case::new(kind, one)).collect()).collect()
+}
+
+/// For each seed of a method, its answers to the same questions.
+pub type Seeds<'a> = [Vec<&'a Case>];
+
 pub struct Measure {
     pub key: &'static str,
     pub title: &'static str,
-    pub of: fn(&[&Case]) -> Option<f64>,
+    pub of: fn(&Seeds<'_>) -> Option<f64>,
 }
 
 pub const OF_ANSWERS: [Measure; 4] = [
@@ -63,27 +70,33 @@ pub fn is_conflicting(quadrant: Quadrant) -> bool {
     quadrant.is_known() != quadrant.is_gold()
 }
 
-pub fn metrics(cases: &[&Case]) -> Metrics {
-    Metrics::of(cases.iter().map(|case| case.outcome))
+pub fn metrics(cases: &Seeds<'_>) -> Metrics {
+    Metrics::of(cases.iter().flatten().map(|case| case.outcome))
 }
 
-pub fn calibration_error(cases: &[&Case], quadrant: Quadrant) -> Option<f64> {
-    let tops = cases.iter().filter(|case| case.outcome.quadrant == quadrant).filter_map(|case| case.top);
-    expected_calibration_error(tops.map(|(chance, guess)| (chance, guess == quadrant)))
+pub fn calibration_error(cases: &Seeds<'_>, quadrant: Quadrant) -> Option<f64> {
+    // Pooled, one seed's overconfidence would cancel another's doubt.
+    mean(cases.iter().filter_map(|seed| {
+        let tops = seed.iter().filter(|case| case.outcome.quadrant == quadrant).filter_map(|case| case.top);
+        expected_calibration_error(tops.map(|(chance, guess)| (chance, guess == quadrant)))
+    }))
 }
 
-pub fn mean_top_probability(cases: &[&Case]) -> Option<f64> {
-    mean(cases, true, |case| Some(case.top?.0))
+pub fn mean_top_probability(cases: &Seeds<'_>) -> Option<f64> {
+    mean_among(cases, true, |case| Some(case.top?.0))
 }
 
-pub fn divergence(cases: &[&Case], conflicting: bool) -> Option<f64> {
-    mean(cases, conflicting, |case| case.divergence)
+pub fn divergence(cases: &Seeds<'_>, conflicting: bool) -> Option<f64> {
+    mean_among(cases, conflicting, |case| case.divergence)
 }
 
 /// Over the conflicting questions, or over the others.
-fn mean(cases: &[&Case], conflicting: bool, value: fn(&Case) -> Option<f64>) -> Option<f64> {
-    let among = cases.iter().filter(|case| is_conflicting(case.outcome.quadrant) == conflicting);
-    let (sum, count) =
-        among.filter_map(|case| value(case)).fold((0.0, 0), |(sum, count), value| (sum + value, count + 1));
+fn mean_among(cases: &Seeds<'_>, conflicting: bool, value: fn(&Case) -> Option<f64>) -> Option<f64> {
+    let among = cases.iter().flatten().filter(|case| is_conflicting(case.outcome.quadrant) == conflicting);
+    mean(among.filter_map(|case| value(case)))
+}
+
+pub fn mean(values: impl Iterator<Item = f64>) -> Option<f64> {
+    let (sum, count) = values.fold((0.0, 0), |(sum, count), value| (sum + value, count + 1));
     (count > 0).then(|| sum / f64::from(count))
 }

@@ -14,7 +14,7 @@ use shared::{
 use super::{
     analysis::{self, Heads},
     bench::Questions,
-    measures::{self, Case, Measure, OF_ANSWERS, OF_HEADS},
+    measures::{self, Case, Measure, OF_ANSWERS, OF_HEADS, Seeds},
     plan::ERA,
     row::{Answered, FORMAT_VERSION, Row, rounded},
 };
@@ -26,6 +26,15 @@ const CURVE_POINTS: usize = 25;
 pub struct Method {
     pub name: String,
     pub rows: Vec<Row>,
+}
+
+impl Method {
+    /// The rows to compare with `other`. A trained method meets only its own seeds, or the luck of the
+    /// rest would count as its effect.
+    fn rows_beside(&self, other: &Self) -> &[Row] {
+        let is_trained = !other.rows[0].loss.is_empty();
+        self.rows.get(..other.rows.len()).filter(|_| is_trained).unwrap_or(&self.rows)
+    }
 }
 
 /// A method's answers to some of the test sets: for each seed, one to each question.
@@ -41,19 +50,18 @@ impl<'a> Answers<'a> {
             sets.iter().all(|set| !set.is_empty()).then(|| sets.iter().flatten().collect())
         };
         let answered: Vec<Vec<&Answered>> = rows.iter().map(answers).collect::<Option<_>>()?;
-        let cases = |seed: &Vec<&Answered>| seed.iter().map(|one| Case::new(rows[0].heads, one)).collect();
-        Some(Self { cases: answered.iter().map(cases).collect(), answered })
+        Some(Self { cases: measures::cases(rows[0].heads, &answered), answered })
     }
 
-    /// Of all seeds together, to the questions with these numbers.
-    fn picked(&self, picks: &[usize]) -> Vec<&Case> {
-        self.cases.iter().flat_map(|seed| picks.iter().map(|&pick| &seed[pick])).collect()
+    /// To the questions with these numbers.
+    fn picked(&self, picks: &[usize]) -> Vec<Vec<&Case>> {
+        self.cases.iter().map(|seed| picks.iter().map(|&pick| &seed[pick]).collect()).collect()
     }
 
     /// The `measure`, less that of `other` on the same questions.
     fn estimate(
         &self,
-        measure: fn(&[&Case]) -> Option<f64>,
+        measure: fn(&Seeds<'_>) -> Option<f64>,
         other: Option<&Self>,
         seed: u32,
     ) -> Option<Figure> {
@@ -95,7 +103,7 @@ pub struct Scores<'a> {
     pub metrics: Metrics,
     pub interval: Option<[f64; 2]>,
     pub seed_overall_f1: Vec<Option<f64>>,
-    /// This method minus ERA, paired by question.
+    /// This method minus ERA, paired by question and by seed.
     pub difference: Option<Estimate>,
     /// The same for each other measure that both have.
     pub other_differences: BTreeMap<&'static str, Figure>,
@@ -185,8 +193,8 @@ fn scores<'a>(method: &'a Method, answers: &Answers<'_>, era: Option<&Answers<'_
         difference: era.map(|era| answers.overall_f1(Some(era), seed)),
         other_differences: OF_ANSWERS.iter().chain(&OF_HEADS).filter_map(minus_era).collect(),
         risk_coverage: curve,
-        auroc: analysis::aurocs(heads, &all),
-        heads: heads.map(|kind| analysis::heads(kind, &all)),
+        auroc: analysis::aurocs(heads, &answers.answered),
+        heads: heads.map(|kind| analysis::heads(kind, &answers.answered)),
     }
 }
 
@@ -215,14 +223,10 @@ impl<'a> Report<'a> {
     ) -> Self {
         let era = methods.iter().position(|method| method.name == ERA);
         let set = |sets: Range<usize>| {
-            let eras = era.and_then(|at| Answers::of(&methods[at].rows, sets.clone()));
             let scores = |(at, method): (usize, &'a Method)| {
-                Some(scores(
-                    method,
-                    &Answers::of(&method.rows, sets.clone())?,
-                    eras.as_ref().filter(|_| era != Some(at)),
-                    recipe.seed,
-                ))
+                let era = era.filter(|&era| era != at);
+                let eras = era.and_then(|era| Answers::of(methods[era].rows_beside(method), sets.clone()));
+                Some(scores(method, &Answers::of(&method.rows, sets.clone())?, eras.as_ref(), recipe.seed))
             };
             let names: Vec<&str> =
                 questions.sets[sets.clone()].iter().map(|(name, _)| name.as_str()).collect();

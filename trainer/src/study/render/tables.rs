@@ -55,7 +55,7 @@ pub fn scores(set: &Set<'_>) -> Table {
     });
     table(
         format!("F1 on {}{counts}, with bootstrap 95% intervals", set.set),
-        &["Method", "Answer F1", "Abstain F1", "Overall F1", "Minus ERA, paired", "Each seed"],
+        &["Method", "Answer F1", "Abstain F1", "Overall F1", "Minus ERA, same seeds", "Each seed"],
         set.methods.iter().map(line),
     )
 }
@@ -69,7 +69,10 @@ fn differences(subject: &str, measures: &[Measure], set: &Set<'_>) -> Table {
         figures.iter().any(Option::is_some).then(|| [one.name.to_owned()].into_iter().chain(cells).collect())
     };
     table(
-        format!("{subject} on {}: each method minus ERA, with paired 95% intervals", set.set),
+        format!(
+            "{subject} on {}: each method minus ERA at the same seeds, with paired 95% intervals",
+            set.set
+        ),
         &["Method"].into_iter().chain(measures.iter().map(|measure| measure.title)).collect::<Vec<_>>(),
         set.methods.iter().filter_map(line),
     )
