@@ -27,7 +27,9 @@ pub fn stage() -> Result<()> {
 
     let files = shell.read_dir(&site)?.into_iter().filter(|path| path.is_file());
     let mut names: Vec<String> = files.filter_map(|path| Some(path.file_name()?.to_str()?.into())).collect();
-    names.extend(["model/manifest.json", "model/era.json"].map(String::from));
+    names.extend(
+        ["model/manifest.json", "model/era.json", "study/report.json", "study/report.html"].map(String::from),
+    );
     let script = shell.read_file("web/offline.js")?;
     ensure!(script.contains(UNFILLED_LIST), "web/offline.js has lost its line `{UNFILLED_LIST}`");
     let script = script.replace(UNFILLED_LIST, &format!("const FILES = {names:?};"));

@@ -84,6 +84,7 @@ fn after_one_visit_the_page_works_offline() {
     browser.visit(&format!("{url}?device=cpu"));
     assert_matches_the_command(&browser, &scratch, QUESTION);
     browser.find("//*[@id='results']//th[.='backbone']");
+    browser.find("//option[starts-with(., 'Our study')]");
 }
 
 #[test]

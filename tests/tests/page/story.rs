@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use serde_json::json;
+use serde_json::{Value, json};
 use tests::{
     command::{Scratch, question},
     repository,
@@ -41,6 +41,23 @@ fn the_figures_follow_their_sliders() {
     slide("γ", HOME);
     assert!(reading("weight").ends_with("= 1.00."));
     assert!(!browser.has("//*[contains(@d, 'NaN')]"));
+}
+
+#[test]
+#[ignore = "needs the built page"]
+fn the_results_show_our_study_and_link_to_its_report() {
+    let site = Site::shipped();
+    let browser = site.open_on_a_phone();
+    let report = fs::read_to_string(repository().join("public/results/report.json")).unwrap();
+    let report: Value = serde_json::from_str(&report).unwrap();
+    browser.click("//option[starts-with(., 'Our study')]");
+    browser.click("//option[.='news-dev']");
+    for method in report["other_sets"][0]["methods"].as_array().unwrap() {
+        let (name, f1) = (method["name"].as_str().unwrap(), method["overall_f1"].as_f64().unwrap());
+        browser.find(&format!("//*[@id='results']//tr[th='{name}']/td[3][starts-with(., '{f1:.3}')]"));
+    }
+    browser.click("//a[contains(., 'whole report')]");
+    browser.find("//h1[starts-with(., 'ERA study')]");
 }
 
 #[test]

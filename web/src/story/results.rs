@@ -14,6 +14,8 @@ use crate::{
     },
 };
 
+const OUR_REPORTS: [(&str, &str); 2] =
+    [("The shipped model", "report.json"), ("Our study on SmolLM2-135M", "study/report.json")];
 const PAPER_OVERALL_F1: [[&str; 4]; 2] =
     [["Qwen3-8B-Base", "0.545", "0.465", "0.389"], ["Llama-3.1-8B", "0.604", "0.524", "0.465"]];
 
@@ -28,14 +30,14 @@ struct Shelf {
 }
 
 impl Shelf {
-    fn open(self, name: String, text: Result<String, String>) {
+    /// Gives the report's place, if the text is one.
+    fn add(self, name: String, text: Result<String, String>) -> Option<usize> {
         let parsed = text.and_then(|text| Report::parse(&text));
         self.problem.set(parsed.as_ref().err().cloned());
-        if let Ok(report) = parsed {
-            self.reports.write().retain(|(other, _)| *other != name);
-            self.report.set(self.reports.read_untracked().len());
-            self.reports.write().push((name, report));
-        }
+        let (report, mut reports) = (parsed.ok()?, self.reports.write());
+        reports.retain(|(other, _)| *other != name);
+        reports.push((name, report));
+        Some(reports.len() - 1)
     }
 
     fn sets(self) -> (String, Vec<Report>) {
@@ -60,16 +62,19 @@ pub fn results() -> Chapter {
         shelf.rival.set(0);
     });
     spawn_local(async move {
-        let text = browser::fetch("report.json").await;
-        shelf.open(
-            "The shipped model".into(),
-            text.ok_or("The report did not load. Check the connection.".into()),
-        );
+        for (name, address) in OUR_REPORTS {
+            let text = browser::fetch(address).await;
+            shelf.add(name.into(), text.ok_or("A report did not load. Check the connection.".into()));
+        }
     });
     let open = move |files: Vec<File>| {
         if let Some(file) = files.into_iter().next() {
             spawn_local(async move {
-                shelf.open(format!("Your {}", file.name()), browser::read_text(&file).await)
+                if let Some(place) =
+                    shelf.add(format!("Your {}", file.name()), browser::read_text(&file).await)
+                {
+                    shelf.report.set(place);
+                }
             });
         }
     };
@@ -99,6 +104,7 @@ pub fn results() -> Chapter {
                 {slider("Share answered, %", [5.0, 100.0, 1.0], wanted)}
                 {reading(risks)}
                 {figure("Errors as more is answered", plot::SIZE, move || curves(&shelf.compared(), wanted.get() / 100.0, risks()))}
+                <p><a href="study/report.html">"Our study’s whole report, with its plots"</a></p>
                 {alert(move || shelf.problem.get())}
                 {file_button("Open a report.json", open)}
                 <div class="apart">
