@@ -86,11 +86,13 @@ pub fn results() -> Chapter {
         id: "results",
         title: "Results",
         paragraphs: &[
-            "Overall F1 rewards both right answers and right abstentions, and is low if either is poor. The \
-             backbone is the same model before training, with three examples in its prompt and a tuned threshold. \
-             Brackets hold 95% intervals.",
-            "The shipped model was tested on real questions with short passages. The paper’s models are 60 times \
-             as large and read longer passages, so its figures do not compare with ours.",
+            "Overall F1 rewards both right answers and right abstentions, and is low if either is poor. A \
+             backbone is the same model before training. Brackets hold 95% intervals.",
+            "The shipped model was tested on real questions with short passages. Its backbone had three examples \
+             in its prompt and a tuned threshold.",
+            "Our study repeats the paper’s on a model of this size. There, ERA beats every method without training, \
+             and ties with the other ways to train. The paper’s models are 60 times as large and read longer \
+             passages, so its figures do not compare with ours.",
             "Drop the report.json of your own run or study on the figure to see it here.",
         ],
         controls: ().into_any(),
