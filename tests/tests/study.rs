@@ -69,13 +69,15 @@ fn a_study_has_every_row_on_every_set_and_escapes_what_users_wrote() {
     assert!(markdown.contains(r"\<b\>100%\_\\x"));
     scratch.era(&format!("{study} --set study.list_errors=false"));
     let one_seed = scratch.json("study/report.json");
-    let rise = |name: &str| {
-        let [consistent, conflicting] =
-            [0, 1].map(|at| method(&one_seed, name)["heads"]["divergence"][at].as_f64().unwrap());
-        conflicting - consistent
-    };
-    let gap = method(&report, "CE only")["other_differences"]["divergence_rise"]["value"].as_f64().unwrap();
-    assert!((gap - rise("CE only") + rise("ERA")).abs() < 1e-12, "an ablation meets only its own seed");
+    for set in ["", "/other_sets/0", "/other_sets/1"] {
+        let rise = |name: &str| {
+            let divergence = &method(one_seed.pointer(set).unwrap(), name)["heads"]["divergence"];
+            divergence[1].as_f64().unwrap() - divergence[0].as_f64().unwrap()
+        };
+        let differences = &method(report.pointer(set).unwrap(), "CE only")["other_differences"];
+        let gap = differences["divergence_rise"]["value"].as_f64().unwrap();
+        assert!((gap - rise("CE only") + rise("ERA")).abs() < 1e-12, "an ablation meets only its own seed");
+    }
     assert!(
         ["html", "json"].iter().all(|kind| !scratch.read(&format!("study/report.{kind}")).contains("alert("))
     );
