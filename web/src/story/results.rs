@@ -33,8 +33,8 @@ impl Shelf {
     /// Gives the report's place, if the text is one.
     fn add(self, name: String, text: Result<String, String>) -> Option<usize> {
         let parsed = text.and_then(|text| Report::parse(&text));
-        self.problem.set(parsed.as_ref().err().cloned());
-        let (report, mut reports) = (parsed.ok()?, self.reports.write());
+        let report = parsed.map_err(|problem| self.problem.set(Some(problem))).ok()?;
+        let mut reports = self.reports.write();
         reports.retain(|(other, _)| *other != name);
         reports.push((name, report));
         Some(reports.len() - 1)
@@ -73,6 +73,7 @@ pub fn results() -> Chapter {
                 if let Some(place) =
                     shelf.add(format!("Your {}", file.name()), browser::read_text(&file).await)
                 {
+                    shelf.problem.set(None);
                     shelf.report.set(place);
                 }
             });
