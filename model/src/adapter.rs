@@ -6,11 +6,22 @@ use rand::{RngExt, SeedableRng, rngs::ChaCha8Rng};
 
 use crate::{Config, block::Projection};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Role {
-    LoraA,
-    LoraB,
-    Head,
+    /// Of a layer's projection.
+    LoraA(usize, Projection),
+    LoraB(usize, Projection),
+    /// Of one of [`HEADS`].
+    HeadWeight(&'static str),
+    HeadBias(&'static str),
+}
+
+pub(crate) const HEADS: [&str; 2] = ["rag", "param"];
+
+impl Role {
+    pub fn is_head(self) -> bool {
+        matches!(self, Self::HeadWeight(_) | Self::HeadBias(_))
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -40,13 +51,21 @@ impl AdapterShape {
         for layer in 0..config.layers {
             for projection in Projection::ALL {
                 let ([outputs, inputs], path) = (projection.shape(config), projection.path(layer));
-                add(format!("base_model.model.{path}.lora_A.weight"), Role::LoraA, vec![rank, inputs]);
-                add(format!("base_model.model.{path}.lora_B.weight"), Role::LoraB, vec![outputs, rank]);
+                add(
+                    format!("base_model.model.{path}.lora_A.weight"),
+                    Role::LoraA(layer, projection),
+                    vec![rank, inputs],
+                );
+                add(
+                    format!("base_model.model.{path}.lora_B.weight"),
+                    Role::LoraB(layer, projection),
+                    vec![outputs, rank],
+                );
             }
         }
-        for head in ["rag", "param"] {
-            add(format!("{head}.weight"), Role::Head, vec![4, config.hidden]);
-            add(format!("{head}.bias"), Role::Head, vec![4]);
+        for head in HEADS {
+            add(format!("{head}.weight"), Role::HeadWeight(head), vec![4, config.hidden]);
+            add(format!("{head}.bias"), Role::HeadBias(head), vec![4]);
         }
         Self { layers: config.layers, rank, alpha, parts }
     }
@@ -72,7 +91,7 @@ impl AdapterWeights {
     pub fn untrained(shape: AdapterShape, seed: u64) -> Self {
         let mut rng = ChaCha8Rng::seed_from_u64(seed);
         let mut values = vec![0.0; shape.parameters()];
-        for part in shape.parts.iter().filter(|part| part.role == Role::LoraA) {
+        for part in shape.parts.iter().filter(|part| matches!(part.role, Role::LoraA(..))) {
             let bound = (part.shape[1] as f32).sqrt().recip();
             values[part.range.clone()].fill_with(|| rng.random_range(-bound..bound));
         }
@@ -91,7 +110,7 @@ impl AdapterWeights {
     /// The same LoRA with other heads: `rag` and `param`, each as its weight followed by its bias.
     /// `None` if they have another size.
     pub fn with_heads(&self, heads: &[f32]) -> Option<Self> {
-        let start = self.shape.parts.iter().find(|part| part.role == Role::Head)?.range.start;
+        let start = self.shape.parts.iter().find(|part| part.role.is_head())?.range.start;
         Self::new(self.shape.clone(), [&self.values[..start], heads].concat())
     }
 }

@@ -1,12 +1,14 @@
 //! One transformer block, forward and backward.
 
+use std::collections::HashMap;
+
 use burn::tensor::Tensor;
-use kernels::{Dropout, Kernels, Mask, Qkv, Rotation, Rows};
+use kernels::{Arithmetic, Dropout, Kernels, Linear, LoraPair, Qkv, Rotation};
 
-use crate::{Config, cache::BlockCache, lora::Lora};
+use crate::{Config, cache::BlockCache};
 
-/// The block's linear layers, in the order of every array of seven.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// The block's linear layers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Projection {
     Query,
     Key,
@@ -58,7 +60,7 @@ pub(crate) struct Block<B: Kernels> {
     pub head_norms: Option<[Tensor<B, 1>; 2]>,
     /// `post_attention_layernorm`, `[hidden]`
     pub mlp_norm: Tensor<B, 1>,
-    pub matrices: Vec<B::Matrix>,
+    pub matrices: HashMap<Projection, B::Matrix>,
 }
 
 /// A block with everything that one pass over some tokens needs.
@@ -66,36 +68,38 @@ pub(crate) struct BlockPass<'a, B: Kernels> {
     pub block: &'a Block<B>,
     pub config: &'a Config,
     pub rotation: &'a Rotation<B>,
-    pub mask: &'a Mask<B>,
-    pub loras: Option<&'a [Lora<B>]>,
+    pub attention: &'a B::AttentionPlan,
+    pub arithmetic: Arithmetic,
+    pub loras: Option<&'a HashMap<Projection, B::Lora>>,
     pub dropout: Option<Dropout<'a>>,
 }
 
+pub(crate) type LoraGradients<B> = HashMap<Projection, LoraPair<B>>;
+
 /// What the backward pass needs from the forward one.
-pub(crate) struct Activations<B: Kernels> {
-    input: Rows<B>,
-    attention_input: Rows<B>,
+pub(crate) struct Saved<B: Kernels> {
+    input: B::Activations,
+    attention_input: B::Activations,
     /// Queries and keys before their head norms.
-    unnormed: Option<[Rows<B>; 2]>,
-    qkv: Qkv<B>,
-    attended: Rows<B>,
-    middle: Rows<B>,
-    mlp_input: Rows<B>,
-    gate: Rows<B>,
-    up: Rows<B>,
-    activated: Rows<B>,
+    unnormed: Option<[B::Activations; 2]>,
+    qkv: Qkv<B::Activations>,
+    attended: B::Activations,
+    middle: B::Activations,
+    mlp_input: B::Activations,
+    gate: B::Activations,
+    up: B::Activations,
+    activated: B::Activations,
 }
 
 impl<B: Kernels> BlockPass<'_, B> {
     /// `cache` comes with the slot of the first token.
     pub fn forward(
         &self,
-        input: Rows<B>,
+        input: B::Activations,
         cache: Option<(&mut BlockCache<B>, usize)>,
-    ) -> (Rows<B>, Activations<B>) {
+    ) -> (B::Activations, Saved<B>) {
         let attention_input = self.norm(input.clone(), &self.block.attention_norm);
-        let [mut queries, mut keys, mut values] =
-            [Query, Key, Value].map(|which| self.linear(which, &attention_input));
+        let [mut queries, mut keys, mut values] = self.project([Query, Key, Value], &attention_input);
         let mut unnormed = None;
         if let Some([query_norm, key_norm]) = &self.block.head_norms {
             unnormed = Some([queries.clone(), keys.clone()]);
@@ -106,48 +110,30 @@ impl<B: Kernels> BlockPass<'_, B> {
             [keys, values] = cache.append(start, [keys, values]);
         }
         let qkv = Qkv { queries, keys, values };
-        let attended = B::attend(qkv.clone(), self.mask, self.config.head_dim);
-        let middle = self.linear(Output, &attended) + input.clone();
+        let attended = B::attend(qkv.clone(), self.attention, self.arithmetic);
+        let [update] = self.project([Output], &attended);
+        let middle = B::add(update, &input);
 
         let mlp_input = self.norm(middle.clone(), &self.block.mlp_norm);
-        let [gate, up] = [Gate, Up].map(|which| self.linear(which, &mlp_input));
+        let [gate, up] = self.project([Gate, Up], &mlp_input);
         let activated = B::swiglu(gate.clone(), up.clone());
-        let output = self.linear(Down, &activated) + middle.clone();
-        let saved = Activations {
-            input,
-            attention_input,
-            unnormed,
-            qkv,
-            attended,
-            middle,
-            mlp_input,
-            gate,
-            up,
-            activated,
-        };
+        let [update] = self.project([Down], &activated);
+        let output = B::add(update, &middle);
+        let saved =
+            Saved { input, attention_input, unnormed, qkv, attended, middle, mlp_input, gate, up, activated };
         (output, saved)
     }
 
     /// From the output's gradient, those of the input and of the block's LoRA pairs.
-    pub fn backward(&self, grad: Rows<B>, saved: Activations<B>) -> (Rows<B>, Vec<Lora<B>>) {
-        let mut lora_grads = Vec::new();
-        let mut through = |which: Projection, sum: Option<Rows<B>>, grad: Rows<B>, input: &Rows<B>| {
-            let sum = B::project_backward(sum, grad.clone(), &self.block.matrices[which as usize]);
-            let Some(loras) = self.loras else { return sum };
-            let (sum, lora_grad) =
-                loras[which as usize].backward(sum, grad, input.clone(), self.dropout_of(which));
-            lora_grads.push(lora_grad);
-            sum
-        };
+    pub fn backward(&self, grad: B::Activations, saved: Saved<B>) -> (B::Activations, LoraGradients<B>) {
+        let mut loras = LoraGradients::new();
+        let activated = self.project_backward([Down], [grad.clone()], &saved.activated, &mut loras);
+        let gate_and_up = B::swiglu_backward(activated, saved.gate, saved.up);
+        let mlp_input = self.project_backward([Gate, Up], gate_and_up, &saved.mlp_input, &mut loras);
+        let middle = B::add(self.norm_backward(mlp_input, saved.middle, &self.block.mlp_norm), &grad);
 
-        let activated = through(Down, None, grad.clone(), &saved.activated);
-        let [gate, up] = B::swiglu_backward(activated, saved.gate, saved.up);
-        let mlp_input = through(Up, None, up, &saved.mlp_input);
-        let mlp_input = through(Gate, Some(mlp_input), gate, &saved.mlp_input);
-        let middle = self.norm_backward(mlp_input, saved.middle, &self.block.mlp_norm) + grad;
-
-        let attended = through(Output, None, middle.clone(), &saved.attended);
-        let qkv = B::attend_backward(attended, saved.qkv, self.mask, self.config.head_dim);
+        let attended = self.project_backward([Output], [middle.clone()], &saved.attended, &mut loras);
+        let qkv = B::attend_backward(attended, saved.qkv, self.attention, self.arithmetic);
         let back = self.rotation.inverse();
         let (mut queries, mut keys) = (B::rope(qkv.queries, &back), B::rope(qkv.keys, &back));
         if let (Some([query_norm, key_norm]), Some([raw_queries, raw_keys])) =
@@ -156,32 +142,43 @@ impl<B: Kernels> BlockPass<'_, B> {
             queries = self.norm_backward(queries, raw_queries, query_norm);
             keys = self.norm_backward(keys, raw_keys, key_norm);
         }
-        let attention_input = through(Value, None, qkv.values, &saved.attention_input);
-        let attention_input = through(Key, Some(attention_input), keys, &saved.attention_input);
-        let attention_input = through(Query, Some(attention_input), queries, &saved.attention_input);
-        let input = self.norm_backward(attention_input, saved.input, &self.block.attention_norm) + middle;
-
-        lora_grads.reverse();
-        (input, lora_grads)
+        let grads = [queries, keys, qkv.values];
+        let attention_input =
+            self.project_backward([Query, Key, Value], grads, &saved.attention_input, &mut loras);
+        (B::add(self.norm_backward(attention_input, saved.input, &self.block.attention_norm), &middle), loras)
     }
 
-    fn linear(&self, which: Projection, input: &Rows<B>) -> Rows<B> {
-        let base = B::project(input.clone(), &self.block.matrices[which as usize]);
-        match self.loras {
-            Some(loras) => loras[which as usize].forward(base, input.clone(), self.dropout_of(which)),
-            None => base,
+    fn project<const N: usize>(&self, which: [Projection; N], x: &B::Activations) -> [B::Activations; N] {
+        B::project(x, which.map(|which| self.linear(which)), self.arithmetic)
+    }
+
+    fn project_backward<const N: usize>(
+        &self,
+        which: [Projection; N],
+        grads: [B::Activations; N],
+        x: &B::Activations,
+        loras: &mut LoraGradients<B>,
+    ) -> B::Activations {
+        let (grad, pairs) =
+            B::project_backward(grads, x, which.map(|which| self.linear(which)), self.arithmetic);
+        loras.extend(which.into_iter().zip(pairs).filter_map(|(which, pair)| Some((which, pair?))));
+        grad
+    }
+
+    fn linear(&self, which: Projection) -> Linear<'_, B> {
+        Linear {
+            matrix: &self.block.matrices[&which],
+            lora: self.loras.map(|loras| &loras[&which]),
+            dropout: (self.dropout)
+                .map(|dropout| Dropout { salt: kernels::mix(dropout.salt, which as u32), ..dropout }),
         }
     }
 
-    fn dropout_of(&self, which: Projection) -> Option<Dropout<'_>> {
-        self.dropout.map(|dropout| Dropout { salt: kernels::mix(dropout.salt, which as u32), ..dropout })
-    }
-
-    fn norm(&self, x: Rows<B>, gain: &Tensor<B, 1>) -> Rows<B> {
+    fn norm(&self, x: B::Activations, gain: &Tensor<B, 1>) -> B::Activations {
         B::rms_norm(x, gain.clone(), self.config.epsilon)
     }
 
-    fn norm_backward(&self, grad: Rows<B>, x: Rows<B>, gain: &Tensor<B, 1>) -> Rows<B> {
+    fn norm_backward(&self, grad: B::Activations, x: B::Activations, gain: &Tensor<B, 1>) -> B::Activations {
         B::rms_norm_backward(grad, x, gain.clone(), self.config.epsilon)
     }
 }

@@ -25,6 +25,9 @@ pub struct AdapterCard {
     /// The base of the model that it was distilled from.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub teacher: Option<BaseModel>,
+    /// The arithmetic of its training, such as "bf16 on AMX". Without it, that of `--compute f32`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub trained_in: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -59,6 +62,7 @@ impl AdapterCard {
             heads: HeadKind::default(),
             files: Vec::new(),
             teacher: None,
+            trained_in: None,
         }
     }
 

@@ -1,7 +1,9 @@
 //! The tensors of a checkpoint, and a decoder built from them one at a time.
 
+use std::collections::HashMap;
+
 use burn::tensor::Tensor;
-use kernels::{Kernels, Precision, Vocabulary, Weights};
+use kernels::{Compute, Kernels, Precision, Vocabulary, Weights};
 
 use crate::{
     Config, Decoder, Error, Held, Quantisation,
@@ -34,28 +36,37 @@ impl Wanted {
     }
 }
 
-/// In the order in which [`Decoder::load`] asks for them.
+const EMBEDDING: &str = "model.embed_tokens";
+const OUTPUT: &str = "lm_head";
+const FINAL_NORM: &str = "model.norm";
+const BLOCK_NORMS: [&str; 2] = ["input_layernorm", "post_attention_layernorm"];
+const HEAD_NORMS: [&str; 2] = ["self_attn.q_norm", "self_attn.k_norm"];
+
+fn in_layer(layer: usize, module: &str) -> String {
+    format!("model.layers.{layer}.{module}")
+}
+
+fn weight_of(module: &str) -> String {
+    format!("{module}.weight")
+}
+
 pub fn wanted_tensors(config: &Config, quantisation: Quantisation) -> Vec<Wanted> {
     let mut wanted = Vec::new();
     let mut add = |module: &str, shape: &[usize], held: Held| {
-        wanted.push(Wanted {
-            name: format!("{module}.weight"),
-            shape: shape.to_vec(),
-            precision: held.precision(),
-        });
+        wanted.push(Wanted { name: weight_of(module), shape: shape.to_vec(), precision: held.precision() });
     };
-    add("model.embed_tokens", &[config.vocabulary, config.hidden], quantisation.embedding);
+    add(EMBEDDING, &[config.vocabulary, config.hidden], quantisation.embedding);
     if !config.tied_embedding {
-        add("lm_head", &[config.vocabulary, config.hidden], quantisation.embedding);
+        add(OUTPUT, &[config.vocabulary, config.hidden], quantisation.embedding);
     }
-    add("model.norm", &[config.hidden], Held::None);
-    let head_norms = if config.head_norms { &["self_attn.q_norm", "self_attn.k_norm"][..] } else { &[] };
+    add(FINAL_NORM, &[config.hidden], Held::None);
+    let head_norms = if config.head_norms { &HEAD_NORMS[..] } else { &[] };
     for layer in 0..config.layers {
-        for norm in ["input_layernorm", "post_attention_layernorm"] {
-            add(&format!("model.layers.{layer}.{norm}"), &[config.hidden], Held::None);
+        for norm in BLOCK_NORMS {
+            add(&in_layer(layer, norm), &[config.hidden], Held::None);
         }
         for norm in head_norms {
-            add(&format!("model.layers.{layer}.{norm}"), &[config.head_dim], Held::None);
+            add(&in_layer(layer, norm), &[config.head_dim], Held::None);
         }
         for which in Projection::ALL {
             add(&which.path(layer), &which.shape(config), quantisation.blocks);
@@ -69,28 +80,32 @@ impl<B: Kernels> Decoder<B> {
     pub fn load(
         config: &Config,
         quantisation: Quantisation,
+        compute: Compute,
         device: &B::Device,
         read: &mut dyn FnMut(&Wanted) -> Result<Weights, Error>,
     ) -> Result<Self, Error> {
-        let mut wanted = wanted_tensors(config, quantisation).into_iter();
-        let mut next = || read(&wanted.next().expect("the list has every tensor"));
+        let wanted = wanted_tensors(config, quantisation);
+        let wanted: HashMap<&str, &Wanted> =
+            wanted.iter().map(|tensor| (tensor.name.as_str(), tensor)).collect();
+        let mut weights = |module: &str| read(wanted[weight_of(module).as_str()]);
         let gain = |weights: Weights| Tensor::from_floats(&weights.row(0)[..], device);
-        let embedding = B::matrix(next()?, device);
-        let output = if config.tied_embedding { embedding.clone() } else { B::matrix(next()?, device) };
-        let norm = gain(next()?);
-        let mut block = || {
-            Ok(Block {
-                attention_norm: gain(next()?),
-                mlp_norm: gain(next()?),
-                head_norms: if config.head_norms { Some([gain(next()?), gain(next()?)]) } else { None },
-                matrices: Projection::ALL
-                    .iter()
-                    .map(|_| Ok(B::matrix(next()?, device)))
-                    .collect::<Result<_, Error>>()?,
-            })
+        let embedding = B::matrix(weights(EMBEDDING)?, device);
+        let output =
+            if config.tied_embedding { embedding.clone() } else { B::matrix(weights(OUTPUT)?, device) };
+        let norm = gain(weights(FINAL_NORM)?);
+        let block = |layer: usize| {
+            let mut gains = |modules: [&str; 2]| {
+                let [first, second] = modules.map(|module| weights(&in_layer(layer, module)).map(gain));
+                Ok::<_, Error>([first?, second?])
+            };
+            let [attention_norm, mlp_norm] = gains(BLOCK_NORMS)?;
+            let head_norms = config.head_norms.then(|| gains(HEAD_NORMS)).transpose()?;
+            let matrix = |which: Projection| Ok((which, B::matrix(weights(&which.path(layer))?, device)));
+            let matrices = Projection::ALL.into_iter().map(matrix).collect::<Result<_, Error>>()?;
+            Ok(Block { attention_norm, head_norms, mlp_norm, matrices })
         };
-        let blocks = (0..config.layers).map(|_| block()).collect::<Result<_, Error>>()?;
+        let blocks = (0..config.layers).map(block).collect::<Result<_, Error>>()?;
         let output = Vocabulary::new(output, config.vocabulary, VOCABULARY_CHUNK);
-        Ok(Self { config: config.clone(), device: device.clone(), embedding, blocks, norm, output })
+        Ok(Self { config: config.clone(), compute, device: device.clone(), embedding, blocks, norm, output })
     }
 }

@@ -3,11 +3,11 @@
 use std::ops::Range;
 
 use burn::tensor::{Int, Tensor, TensorData, backend::Backend};
-use kernels::{Dropout, Kernels, Mask, Rotation, Rows, Vocabulary};
+use kernels::{Arithmetic, Compute, Dropout, Heads, Kernels, Mask, Rotation, Rows, Vocabulary};
 
 use crate::{
     Adapter, Config, Error, Forest, Head,
-    block::{Activations, Block, BlockPass},
+    block::{Block, BlockPass, Saved},
     cache::BlockCache,
 };
 
@@ -16,6 +16,7 @@ pub const TOKENS_PER_PASS: usize = 480;
 
 pub struct Decoder<B: Kernels> {
     pub(crate) config: Config,
+    pub(crate) compute: Compute,
     pub(crate) device: B::Device,
     /// `model.embed_tokens`, `[vocabulary, hidden]`
     pub(crate) embedding: B::Matrix,
@@ -28,7 +29,7 @@ pub struct Decoder<B: Kernels> {
 }
 
 /// The keys and values of a forest's first slots.
-pub(crate) struct Cache<B: Backend> {
+pub(crate) struct Cache<B: Kernels> {
     blocks: Vec<BlockCache<B>>,
     pub slots: usize,
 }
@@ -41,11 +42,12 @@ pub struct DropoutPlan {
 }
 
 /// What the blocks need to know about a run of slots.
-struct Tokens<B: Backend> {
+struct Tokens<B: Kernels> {
     ids: Vec<u32>,
     paths: Vec<u32>,
     rotation: Rotation<B>,
-    mask: Mask<B>,
+    attention: B::AttentionPlan,
+    arithmetic: Arithmetic,
     dropout: Option<DropoutPlan>,
 }
 
@@ -53,13 +55,18 @@ struct Tokens<B: Backend> {
 pub struct Trace<B: Kernels> {
     tokens: Tokens<B>,
     blocks: Vec<Kept<B>>,
-    unnormed: Rows<B>,
+    unnormed: B::Activations,
 }
 
 enum Kept<B: Kernels> {
-    Activations(Box<Activations<B>>),
+    Activations(Box<Saved<B>>),
     /// The block runs forward again from this.
-    Input(Rows<B>),
+    Input(B::Activations),
+}
+
+/// Passes are of equal length, so that none is left with too few tokens to be efficient.
+fn pass_tokens(pending: usize) -> usize {
+    pending.div_ceil(pending.div_ceil(TOKENS_PER_PASS))
 }
 
 /// Reads a tensor back without blocking, which wasm cannot do, and refuses NaN and infinity.
@@ -82,9 +89,13 @@ impl<B: Kernels> Decoder<B> {
         &self.device
     }
 
+    pub fn compute(&self) -> Compute {
+        self.compute
+    }
+
     /// The final state of each slot of a forest that is not empty, `[slots, hidden]`.
-    pub fn states(&self, forest: &Forest, adapter: Option<&Adapter<B>>) -> Rows<B> {
-        self.advance(forest, &mut self.cache(forest), adapter)
+    pub fn states(&self, forest: &Forest, adapter: Option<&Adapter<B>>, arithmetic: Arithmetic) -> Rows<B> {
+        self.advance(forest, &mut self.cache(forest), adapter, arithmetic)
     }
 
     pub fn output(&self) -> &Vocabulary<B> {
@@ -98,7 +109,8 @@ impl<B: Kernels> Decoder<B> {
     }
 
     pub(crate) fn cache(&self, forest: &Forest) -> Cache<B> {
-        Cache { blocks: self.blocks.iter().map(|_| BlockCache::new(forest.len())).collect(), slots: 0 }
+        let later = forest.len() - pass_tokens(forest.len());
+        Cache { blocks: self.blocks.iter().map(|_| BlockCache::new(later)).collect(), slots: 0 }
     }
 
     /// The final states of the slots that `cache` does not hold yet. There must be some.
@@ -107,18 +119,18 @@ impl<B: Kernels> Decoder<B> {
         forest: &Forest,
         cache: &mut Cache<B>,
         adapter: Option<&Adapter<B>>,
+        arithmetic: Arithmetic,
     ) -> Rows<B> {
-        let pending = forest.len() - cache.slots;
-        let pass_tokens = pending.div_ceil(pending.div_ceil(TOKENS_PER_PASS));
+        let pass_tokens = pass_tokens(forest.len() - cache.slots);
         let mut states = Vec::new();
         while cache.slots < forest.len() {
             let slots = cache.slots..forest.len().min(cache.slots + pass_tokens);
-            let tokens = self.tokens(forest, slots.clone(), None);
-            let mut x = B::embed(&self.embedding, &tokens.ids);
+            let tokens = self.tokens(forest, slots.clone(), arithmetic, None);
+            let mut x = B::activations(B::embed(&self.embedding, &tokens.ids));
             for (layer, block_cache) in cache.blocks.iter_mut().enumerate() {
                 x = self.pass(layer, &tokens, adapter).forward(x, Some((block_cache, slots.start))).0;
             }
-            states.push(B::rms_norm(x, self.norm.clone(), self.config.epsilon));
+            states.push(self.final_states(x));
             cache.slots = slots.end;
         }
         Tensor::cat(states, 0)
@@ -129,31 +141,35 @@ impl<B: Kernels> Decoder<B> {
         &self,
         forest: &Forest,
         adapter: &Adapter<B>,
+        arithmetic: Arithmetic,
         dropout: DropoutPlan,
         recompute: bool,
     ) -> (Rows<B>, Trace<B>) {
-        let tokens = self.tokens(forest, 0..forest.len(), Some(dropout).filter(|plan| plan.rate > 0.0));
-        let (mut x, mut blocks) = (B::embed(&self.embedding, &tokens.ids), Vec::new());
+        let tokens =
+            self.tokens(forest, 0..forest.len(), arithmetic, Some(dropout).filter(|plan| plan.rate > 0.0));
+        let (mut x, mut blocks) = (B::activations(B::embed(&self.embedding, &tokens.ids)), Vec::new());
         for layer in 0..self.blocks.len() {
             let (output, saved) = self.pass(layer, &tokens, Some(adapter)).forward(x.clone(), None);
             blocks.push(if recompute { Kept::Input(x) } else { Kept::Activations(Box::new(saved)) });
             x = output;
         }
-        (
-            B::rms_norm(x.clone(), self.norm.clone(), self.config.epsilon),
-            Trace { tokens, blocks, unnormed: x },
-        )
+        (self.final_states(x.clone()), Trace { tokens, blocks, unnormed: x })
     }
 
-    /// The whole adapter's gradient, from those of the final states and of the `rag` and `param` heads.
+    /// The adapter's gradient as one vector, from those of the final states and of the `rag` and `param` heads.
     pub fn backward(
         &self,
         trace: Trace<B>,
         adapter: &Adapter<B>,
         states: Rows<B>,
         heads: [Head<B>; 2],
-    ) -> Adapter<B> {
-        let mut grad = B::rms_norm_backward(states, trace.unnormed, self.norm.clone(), self.config.epsilon);
+    ) -> Tensor<B, 1> {
+        let mut grad = B::rms_norm_backward(
+            B::activations(states),
+            trace.unnormed,
+            self.norm.clone(),
+            self.config.epsilon,
+        );
         let mut blocks = Vec::new();
         for (layer, kept) in trace.blocks.into_iter().enumerate().rev() {
             let pass = self.pass(layer, &trace.tokens, Some(adapter));
@@ -162,15 +178,23 @@ impl<B: Kernels> Decoder<B> {
                 Kept::Input(input) => pass.forward(input, None).1,
             };
             let (input, loras) = pass.backward(grad, saved);
-            blocks.push(loras);
+            blocks.push((layer, loras));
             grad = input;
         }
-        blocks.reverse();
-        let [rag, param] = heads;
-        Adapter { blocks, rag, param }
+        adapter.flat_gradient(blocks, heads)
     }
 
-    fn tokens(&self, forest: &Forest, slots: Range<usize>, dropout: Option<DropoutPlan>) -> Tokens<B> {
+    fn final_states(&self, x: B::Activations) -> Rows<B> {
+        B::rows(B::rms_norm(x, self.norm.clone(), self.config.epsilon))
+    }
+
+    fn tokens(
+        &self,
+        forest: &Forest,
+        slots: Range<usize>,
+        arithmetic: Arithmetic,
+        dropout: Option<DropoutPlan>,
+    ) -> Tokens<B> {
         let (nodes, frequencies) = (&forest.nodes()[slots.clone()], &self.config.rope_frequencies);
         let table = |wave: fn(f32) -> f32| {
             let row =
@@ -178,11 +202,15 @@ impl<B: Kernels> Decoder<B> {
             let values: Vec<f32> = nodes.iter().flat_map(|node| row(node.position)).collect();
             Tensor::from_data(TensorData::new(values, [nodes.len(), frequencies.len()]), &self.device)
         };
+        let heads =
+            Heads { queries: self.config.heads, keys: self.config.kv_heads, size: self.config.head_dim };
+        let mask = Mask(slots.map(|slot| forest.visible(slot)).collect());
         Tokens {
             ids: nodes.iter().map(|node| node.token).collect(),
             paths: nodes.iter().map(|node| node.path).collect(),
             rotation: Rotation { cos: table(f32::cos), sin: table(f32::sin) },
-            mask: Mask::new(slots.map(|slot| forest.visible(slot)).collect()),
+            attention: B::attention_plan(&mask, heads, &self.device),
+            arithmetic,
             dropout,
         }
     }
@@ -202,8 +230,9 @@ impl<B: Kernels> Decoder<B> {
             block: &self.blocks[layer],
             config: &self.config,
             rotation: &tokens.rotation,
-            mask: &tokens.mask,
-            loras: adapter.map(|adapter| &adapter.blocks[layer][..]),
+            attention: &tokens.attention,
+            arithmetic: tokens.arithmetic,
+            loras: adapter.map(|adapter| &adapter.blocks[layer]),
             dropout: tokens.dropout.map(salted),
         }
     }

@@ -102,6 +102,7 @@ impl<'a, B: Kernels> Generator<'a, B> {
         mut read: impl AsyncFnMut(Rows<B>) -> Result<(), Error>,
     ) -> Result<Vec<Vec<Completion>>, Error> {
         let (&Self { decoder, adapter, .. }, mut completions) = (self, Vec::new());
+        let arithmetic = decoder.compute().for_inference();
         while !requests.is_empty() {
             let (mut forest, mut ends) = (Forest::default(), Vec::new());
             while ends.len() < requests.len().min(BATCH_PROMPTS) && forest.len() < BATCH_TOKENS {
@@ -118,18 +119,20 @@ impl<'a, B: Kernels> Generator<'a, B> {
                 cache.slots = ends.iter().copied().fold(common, usize::min);
             }
             let mut first_slot = cache.slots;
-            let mut fresh = decoder.advance(&batch.forest, &mut cache, adapter);
+            let mut fresh = decoder.advance(&batch.forest, &mut cache, adapter, arithmetic);
             read(fresh.clone().select(0, decoder.indices(ends.iter().map(|end| end - first_slot)))).await?;
             while !batch.branches.is_empty() {
                 let (branches, next_first_slot) = (std::mem::take(&mut batch.branches), batch.forest.len());
                 for branches in branches.chunks(LOGIT_ROWS) {
                     let rows = decoder.indices(branches.iter().map(|branch| branch.slot - first_slot));
-                    let logits = read_values(decoder.output().logits(&fresh.clone().select(0, rows))).await?;
+                    let logits =
+                        read_values(decoder.output().logits(&fresh.clone().select(0, rows), arithmetic))
+                            .await?;
                     batch.step(branches, logits.chunks(decoder.config().vocabulary));
                 }
                 first_slot = next_first_slot;
                 if !batch.branches.is_empty() {
-                    fresh = decoder.advance(&batch.forest, &mut cache, adapter);
+                    fresh = decoder.advance(&batch.forest, &mut cache, adapter, arithmetic);
                 }
             }
             if let Some(prefix) = &mut prefix {

@@ -32,7 +32,7 @@ pub use decoder::{Decoder, DropoutPlan, TOKENS_PER_PASS, Trace, read_values};
 pub use error::Error;
 pub use forest::Forest;
 pub use generate::{BATCH_TOKENS, Completion, Ending, Request, generate};
-pub use kernels::Precision;
+pub use kernels::{Compute, Precision};
 pub use lora::{Adapter, Head};
 pub use prompt::{Demonstration, Prompter, Shown};
 pub use quantisation::{Held, Quantisation};

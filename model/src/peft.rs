@@ -6,10 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::{
-    AdapterShape, AdapterWeights, Config, Error,
-    adapter::{Part, Role},
-    block::Projection,
-    shards::precision_of,
+    AdapterShape, AdapterWeights, Config, Error, adapter::Part, block::Projection, shards::precision_of,
 };
 
 pub const CONFIG_FILE: &str = "adapter_config.json";
@@ -54,7 +51,7 @@ impl Files {
             "bias": "none",
             "inference_mode": true,
         });
-        let (heads, lora): (Vec<&Part>, _) = shape.parts.iter().partition(|part| part.role == Role::Head);
+        let (heads, lora): (Vec<&Part>, _) = shape.parts.iter().partition(|part| part.role.is_head());
         Self {
             config: format!("{config:#}\n").into_bytes(),
             lora: serialise(&lora, weights.values(), storage),
@@ -74,8 +71,7 @@ impl Files {
             SafeTensors::deserialize(&self.heads).map_err(|error| Error::damaged(HEADS_FILE, error))?;
         let mut values = Vec::new();
         for part in &shape.parts {
-            let (file, tensors) =
-                if part.role == Role::Head { (HEADS_FILE, &heads) } else { (LORA_FILE, &lora) };
+            let (file, tensors) = if part.role.is_head() { (HEADS_FILE, &heads) } else { (LORA_FILE, &lora) };
             let tensor = tensors.tensor(&part.name).map_err(|error| Error::damaged(file, error))?;
             if tensor.shape() != part.shape {
                 let cause =

@@ -22,7 +22,7 @@ pub enum Held {
 }
 
 impl Held {
-    pub(crate) fn precision(self) -> Option<Precision> {
+    pub fn precision(self) -> Option<Precision> {
         match self {
             Self::None => None,
             Self::Nf4 => Some(Precision::Nf4),

@@ -76,11 +76,8 @@ pub(crate) fn draw(candidates: &[(u32, f64)], mut point: f64) -> u32 {
 
 /// ln Σ eᶻ
 pub(crate) fn log_sum_exp(logits: &[f32]) -> f64 {
-    // A million terms this far down would not move the sum by a ten-thousandth.
-    const NEGLIGIBLE: f32 = 24.0;
-    let peak = logits.iter().copied().fold(f32::MIN, f32::max);
-    let terms = logits.iter().filter(|&&logit| logit > peak - NEGLIGIBLE);
-    f64::from(peak) + terms.map(|&logit| f64::from((logit - peak).exp())).sum::<f64>().ln()
+    let (peak, sum) = kernels::exponentials_sum(logits);
+    f64::from(peak) + sum.ln()
 }
 
 #[cfg(test)]

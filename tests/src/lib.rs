@@ -10,7 +10,7 @@ use std::{
 };
 
 use engine::{Device, Engine, Source};
-use model::{AdapterWeights, Config, PromptLimits, Prompter, Quantisation, Shown, Template, peft};
+use model::{AdapterWeights, Compute, Config, PromptLimits, Prompter, Quantisation, Shown, Template, peft};
 use safetensors::SafeTensors;
 
 pub const SMOLLM2: &str = "HuggingFaceTB/SmolLM2-135M-Instruct";
@@ -84,11 +84,20 @@ impl Loaded {
     }
 
     pub fn quantised(folder: &Path, devices: &[Device], quantisation: Quantisation) -> Self {
+        Self::computing(folder, devices, quantisation, Compute::F32)
+    }
+
+    pub fn computing(
+        folder: &Path,
+        devices: &[Device],
+        quantisation: Quantisation,
+        compute: Compute,
+    ) -> Self {
         let config = Config::parse(&fs::read(folder.join("config.json")).unwrap()).unwrap();
         let files = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
         let shards: Vec<PathBuf> =
             files.filter(|path| path.extension().is_some_and(|end| end == "safetensors")).collect();
-        let engine = engine::load(devices, &config, quantisation, &Source::Shards(shards)).unwrap();
+        let engine = engine::load(devices, &config, quantisation, compute, &Source::Shards(shards)).unwrap();
         Self { engine, config, folder: folder.to_owned() }
     }
 

@@ -1,5 +1,7 @@
 //! `era check`, `bench` and `doctor`, and the kernels of every device.
 
+use engine::Deviation;
+use model::Compute;
 use serde_json::Value;
 use tests::{
     command::{Scratch, stdout},
@@ -10,9 +12,9 @@ use tests::{
 #[test]
 fn every_kernel_matches_its_reference_on_every_device() {
     for device in devices() {
-        let errors = engine::check_kernels(device, 12);
-        assert!(errors.len() > 15, "{errors:?}");
-        for (kernel, error) in errors {
+        let deviations = engine::check_kernels(device, Compute::F32, 12);
+        assert!(deviations.len() > 15, "{deviations:?}");
+        for (kernel, Deviation { error, .. }) in deviations {
             assert!(error < 2e-5, "{kernel} is off by {error} on {device}");
         }
     }

@@ -49,8 +49,9 @@ fn an_adapter_and_a_bundle_give_the_answers_that_they_gave() {
         );
     }
     for adapter in ["run/adapter", "bundle"] {
-        let said =
-            parse_lines(&scratch.era(&format!("ask --adapter {adapter} --data questions.jsonl --json")));
+        let said = parse_lines(
+            &scratch.era(&format!("ask --adapter {adapter} --data questions.jsonl --json --compute f32")),
+        );
         assert_within(1e-3, &evidence(said), &evidence(scratch.lines("assessments.jsonl")), adapter);
     }
 }

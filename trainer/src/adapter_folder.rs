@@ -3,7 +3,7 @@
 use std::{fs, path::Path};
 
 use model::{
-    AdapterCard, AdapterWeights,
+    AdapterCard, AdapterWeights, Compute,
     bundle::Entry,
     peft::{CONFIG_FILE, Files, HEADS_FILE, LORA_FILE},
 };
@@ -94,10 +94,20 @@ impl StoredAdapter {
         files::hash([files::json_line(&self.card).as_bytes(), config, lora, heads])
     }
 
+    /// All that its outputs on `backbone` depend on, beside their input.
+    pub fn fingerprint_on(&self, backbone: &Backbone) -> String {
+        files::fingerprint(&(self.fingerprint(), backbone.fingerprint()))
+    }
+
     /// Its base model, quantised and prompted as in training. `moved_to` is another name for that model.
-    pub fn load_backbone(&self, moved_to: Option<&str>, machine: &Machine) -> Result<Backbone> {
+    pub fn load_backbone(
+        &self,
+        moved_to: Option<&str>,
+        compute: Compute,
+        machine: &Machine,
+    ) -> Result<Backbone> {
         let base = Base::of_adapter(&self.card.base, moved_to)?;
-        Backbone::new(base, self.card.template.clone(), self.card.quantisation, Some(machine))
+        Backbone::new(base, self.card.template.clone(), self.card.quantisation, compute, Some(machine))
     }
 
     pub fn weights(&self, backbone: &Backbone) -> Result<AdapterWeights> {

@@ -2,10 +2,10 @@
 
 use std::cell::OnceCell;
 
-use engine::{Engine, Pair};
+use engine::{Engine, Pair, Paths};
 use model::{
-    AdapterCard, AdapterWeights, AssessmentInput, Completion, Extras, Prompter, Quantisation, Request,
-    Sampling, Shown, Template,
+    AdapterCard, AdapterWeights, AssessmentInput, Completion, Compute, Extras, Prompter, Quantisation,
+    Request, Sampling, Shown, Template,
 };
 use shared::{Assessment, Quadrant, Query, objective::LogProbs};
 
@@ -25,12 +25,16 @@ const BATCH: usize = 64;
 /// The same, for work that takes all its questions in one pass.
 const PASS: usize = 8;
 
+/// Raise it with any change that alters a generation, a label or a study's row, so that none that is stored is reused.
+const RESULTS_REVISION: u32 = 1;
+
 pub type SampleMemo = Memo<Vec<Completion>>;
 
 pub struct Backbone {
     pub base: Base,
     pub prompter: Prompter,
     pub quantisation: Quantisation,
+    pub compute: Compute,
     /// `None` when shards should have left every result.
     pub machine: Option<Machine>,
     engine: OnceCell<Box<dyn Engine>>,
@@ -41,10 +45,11 @@ impl Backbone {
         base: Base,
         template: Template,
         quantisation: Quantisation,
+        compute: Compute,
         machine: Option<&Machine>,
     ) -> Result<Self> {
         let (prompter, machine) = (base.prompter(template)?, machine.cloned());
-        Ok(Self { base, prompter, quantisation, machine, engine: OnceCell::new() })
+        Ok(Self { base, prompter, quantisation, compute, machine, engine: OnceCell::new() })
     }
 
     pub fn for_recipe(recipe: &Recipe, machine: &Machine) -> Result<Self> {
@@ -56,7 +61,7 @@ impl Backbone {
     pub fn for_merging(recipe: &Recipe) -> Result<Self> {
         let base = Base::find(&recipe.model)?;
         let template = base.template(&recipe.prompt)?;
-        Self::new(base, template, recipe.quantisation, None)
+        Self::new(base, template, recipe.quantisation, recipe.compute, None)
     }
 
     pub fn machine(&self) -> Result<&Machine> {
@@ -72,7 +77,7 @@ impl Backbone {
         if let Some(engine) = self.engine.get() {
             return Ok(&**engine);
         }
-        let engine = self.base.load(self.machine()?, self.quantisation)?;
+        let engine = self.base.load(self.machine()?, self.quantisation, self.compute)?;
         Ok(&**self.engine.get_or_init(|| engine))
     }
 
@@ -80,9 +85,24 @@ impl Backbone {
         BATCH * self.machine.as_ref().map_or(1, |machine| machine.devices.len())
     }
 
-    /// All that the model's outputs depend on, beside their input.
+    pub fn paths(&self) -> Result<Paths> {
+        Ok(self.machine()?.paths(self.compute, self.quantisation, &self.base.config))
+    }
+
+    /// The model as an adapter is trained on it. Adapters store a hash of this, so it must not change.
+    pub fn identity(&self) -> String {
+        let model = files::fingerprint(&(
+            &self.base.identity.fingerprint,
+            self.quantisation,
+            self.prompter.template(),
+        ));
+        if self.compute == Compute::F32 { model } else { files::fingerprint(&(model, self.compute)) }
+    }
+
+    /// All that the model's outputs depend on, beside their input. The processor is not part of it, so
+    /// results move between machines.
     pub fn fingerprint(&self) -> String {
-        files::fingerprint(&(&self.base.identity.fingerprint, self.quantisation, self.prompter.template()))
+        files::fingerprint(&(self.identity(), RESULTS_REVISION))
     }
 
     /// Each record with its first `passages` passages, as the model will see it.

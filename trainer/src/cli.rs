@@ -4,6 +4,7 @@ use std::{ops::RangeInclusive, path::PathBuf};
 
 use clap::{ArgGroup, Args, Parser, Subcommand};
 use engine::DeviceChoice;
+use model::Compute;
 
 use crate::{
     diagnostics::bench::Part,
@@ -32,9 +33,17 @@ pub struct DeviceOptions {
     /// Share the work among these CUDA cards, as in 0,1,2,3. With --device cpu, among as many CPU replicas
     #[arg(long, global = true, value_name = "LIST", value_delimiter = ',')]
     devices: Vec<String>,
+    /// auto, for bf16 training and int8 inference where the processor has them, or f32 [default: the recipe's]
+    #[arg(long, global = true)]
+    pub compute: Option<Compute>,
 }
 
 impl DeviceOptions {
+    /// For a command that takes no recipe.
+    pub fn run_options(&self) -> RunOptions {
+        RunOptions { compute: self.compute, ..RunOptions::default() }
+    }
+
     pub fn choices(&self) -> Result<Vec<DeviceChoice>> {
         let choice = |text: &String| match (text.trim().parse(), self.device) {
             (Ok(_), DeviceChoice::Cpu) => Ok(DeviceChoice::Cpu),
@@ -244,6 +253,8 @@ pub struct RunOptions {
     /// Change one of the recipe's settings, as in --set train.epochs=2
     #[arg(long, value_name = "KEY=VALUE")]
     pub set: Vec<String>,
+    #[arg(from_global)]
+    pub compute: Option<Compute>,
     /// Settings that lie over the recipe, and under the options.
     #[arg(skip)]
     pub inherited: Vec<(String, toml::Value)>,

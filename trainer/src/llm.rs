@@ -1,6 +1,6 @@
 //! A second model that ERA consults, as a judge or as a writer: a local one, or one at an endpoint.
 
-use model::{Demonstration, Shown, TemplateKind};
+use model::{Compute, Demonstration, Shown, TemplateKind};
 use serde::{Serialize, de::DeserializeOwned};
 use shared::{Query, answers};
 
@@ -36,7 +36,12 @@ fn replies<T: Clone + Serialize + DeserializeOwned>(kind: &str, model: &impl Ser
 
 impl Llm {
     /// `section` is the recipe's name for `settings`.
-    pub fn new(section: &'static str, settings: &Consulted, machine: Option<&Machine>) -> Result<Self> {
+    pub fn new(
+        section: &'static str,
+        settings: &Consulted,
+        compute: Compute,
+        machine: Option<&Machine>,
+    ) -> Result<Self> {
         if settings.model.is_empty() {
             return Err(Error::Input(format!(
                 "no {section} is named. Use --set {section}.model= with a hub id or a folder, or with a model's name \
@@ -48,7 +53,13 @@ impl Llm {
         }
         let base = Base::find(&settings.model)?;
         let template = base.template(&PROMPT)?;
-        Ok(Self::Local(Box::new(Backbone::new(base, template, model::Quantisation::default(), machine)?)))
+        Ok(Self::Local(Box::new(Backbone::new(
+            base,
+            template,
+            model::Quantisation::default(),
+            compute,
+            machine,
+        )?)))
     }
 
     /// Whether it says yes to each question.

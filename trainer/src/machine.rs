@@ -1,13 +1,13 @@
 //! The devices that a command runs on, and whether a recipe fits in their memory.
 
-use engine::{Device, DeviceChoice, Needs, Plan};
-use model::{Config, Held};
+use engine::{Device, DeviceChoice, Needs, Paths, Plan};
+use model::{Compute, Config, Held, Quantisation};
 use sysinfo::System;
 
 use crate::{
     cli::DeviceOptions,
     error::{Error, Result, refuse},
-    recipe::{self, Recipe},
+    recipe::{self, Recipe, Train},
 };
 
 const GIB: f64 = (1u64 << 30) as f64;
@@ -68,8 +68,14 @@ impl Machine {
         self.devices.iter().map(Device::to_string).collect::<Vec<_>>().join(", ")
     }
 
+    /// How the model's blocks are multiplied.
+    pub fn paths(&self, compute: Compute, quantisation: Quantisation, config: &Config) -> Paths {
+        engine::paths(self.devices[0], compute, quantisation.blocks.precision().unwrap_or(config.precision))
+    }
+
     pub fn needs<'a>(&self, recipe: &Recipe, config: &'a Config) -> Needs<'a> {
-        Needs { config, quantisation: recipe.quantisation, rank: recipe.lora.rank, device: self.devices[0] }
+        let Recipe { quantisation, compute, .. } = *recipe;
+        Needs { config, quantisation, compute, rank: recipe.lora.rank, device: self.devices[0] }
     }
 
     fn available(&self, recipe: &Recipe) -> u64 {
@@ -82,8 +88,8 @@ impl Machine {
 
     /// How to train on pairs of up to `longest` tokens.
     pub fn plan(&self, recipe: &Recipe, config: &Config, longest: usize) -> Result<Plan> {
-        let wanted =
-            Plan { micro_batch_tokens: recipe.train.micro_batch_tokens, recompute: recipe.train.recompute };
+        let Train { micro_batch_tokens, recompute, .. } = recipe.train;
+        let wanted = Plan { micro_batch_tokens, recompute, keep_weights: true };
         (self.needs(recipe, config).plan(wanted, longest, self.available(recipe)))
             .map_err(|needed| self.too_little(recipe, needed))
     }
@@ -92,7 +98,7 @@ impl Machine {
     pub fn least_bytes(&self, recipe: &Recipe, config: &Config) -> u64 {
         let (needs, longest) = (self.needs(recipe, config), recipe.prompt.max_tokens.min(config.window));
         needs
-            .training(Plan { micro_batch_tokens: 0, recompute: true }, longest)
+            .training(Plan { micro_batch_tokens: 0, recompute: true, keep_weights: false }, longest)
             .max(needs.generation(longest))
     }
 

@@ -124,7 +124,9 @@ impl Matcher {
             settings.answers == AnswerMatcher::Judge || settings.for_passages() == PassageMatcher::Judge;
         Ok(Self {
             settings,
-            judge: has_judge.then(|| Llm::new("judge", &recipe.judge, machine)).transpose()?,
+            judge: has_judge
+                .then(|| Llm::new("judge", &recipe.judge, recipe.compute, machine))
+                .transpose()?,
         })
     }
 

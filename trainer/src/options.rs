@@ -54,6 +54,11 @@ impl RunOptions {
         self.recipe_or(None)
     }
 
+    /// For a run in `folder`, which goes on as it began if an earlier release began it.
+    pub fn recipe_in(&self, folder: &Path) -> Result<Recipe> {
+        self.laid_over(self.recipe.clone(), Some(folder))
+    }
+
     /// A single stage goes on with the recipe that its run folder has. It cannot change the keys of
     /// `earlier`, the stages whose output it reads.
     pub fn stage_recipe(&self, earlier: &[Stage]) -> Result<Recipe> {
@@ -68,8 +73,16 @@ impl RunOptions {
     /// The named recipe, else `saved`, else the default, with the options laid over it.
     pub fn recipe_or(&self, saved: Option<PathBuf>) -> Result<Recipe> {
         saved.iter().filter_map(|path| path.parent()).try_for_each(run_folder::require_readable)?;
-        let source = self.recipe.clone().or(saved.map(|path| path.display().to_string()));
-        let mut draft = Draft::load(source.as_deref().unwrap_or(recipe::DEFAULT))?;
+        let source = self.recipe.clone().or(saved.as_ref().map(|path| path.display().to_string()));
+        self.laid_over(source, saved.as_deref().and_then(Path::parent))
+    }
+
+    fn laid_over(&self, source: Option<String>, run: Option<&Path>) -> Result<Recipe> {
+        let source = source.as_deref().unwrap_or(recipe::DEFAULT);
+        let of_the_recipe = Path::new(source).parent().filter(|_| Path::new(source).ends_with(RECIPE));
+        let defaults: Vec<_> =
+            run.into_iter().chain(of_the_recipe).flat_map(run_folder::defaults_of).collect();
+        let mut draft = Draft::load_over(source, &defaults)?;
         draft.overlay(self.inherited.clone())?;
         let ReadingOptions { map, skip_bad, corpus } = &self.reading;
         let texts = [
@@ -82,6 +95,7 @@ impl RunOptions {
             draft.set(key, if text == STANDARD_INPUT { keep_standard_input()? } else { text }.into())?;
         }
         let others = [
+            ("compute", self.compute.and_then(|compute| toml::Value::try_from(compute).ok())),
             ("data.map", (!map.is_empty()).then(|| map.clone().into())),
             ("data.skip_bad", skip_bad.then_some(true.into())),
             ("corpus.near_misses", self.near_misses.then_some(1.0.into())),

@@ -28,9 +28,9 @@ pub const PREDICTIONS: &str = "predictions.jsonl";
 pub const BACKBONE_PREDICTIONS: &str = "predictions-backbone.jsonl";
 pub const REPORT: &str = "report.json";
 pub const TEACHER: &str = "teacher.jsonl";
-/// Holds the folder's format version. A folder without it has the first.
+/// Holds the format version that the folder was made with.
 const STAMP: &str = "run.json";
-const FORMAT_VERSION: u64 = 1;
+const FORMAT_VERSION: u64 = 2;
 /// What a killed run resumes from. Deleting it loses time and nothing else.
 const WORK: &str = "work";
 /// In `work`, a folder for each shard.
@@ -57,6 +57,14 @@ pub fn require_readable(root: &Path) -> Result<()> {
         Ok(Err(newer @ model::Error::NewerFormat { .. })) => Err(Error::from(newer).at(root.display())),
         _ => Ok(()),
     }
+}
+
+/// What a run of version 1 did where its recipe has no key, and today's default would do otherwise.
+pub fn defaults_of(root: &Path) -> Vec<(String, toml::Value)> {
+    let stamp = fs::read(root.join(STAMP)).ok().and_then(|json| serde_json::from_slice::<Value>(&json).ok());
+    let earlier: &[_] =
+        if stamp.is_some_and(|stamp| stamp["format_version"] == 1) { &[("compute", "f32")] } else { &[] };
+    earlier.iter().map(|&(key, value)| (key.into(), value.into())).collect()
 }
 
 fn in_each_shard(root: &Path, name: &str) -> Vec<PathBuf> {
@@ -159,7 +167,8 @@ impl RunFolder {
     /// Does nothing if the folder's recipe already says the same, so a user's comments in it stay.
     pub fn save_recipe(&self, recipe: &Recipe) -> Result<()> {
         let _lock = self.wait_for_shards()?;
-        let saved = Draft::load(&self.path(RECIPE).to_string_lossy()).and_then(Draft::finish);
+        let saved = Draft::load_over(&self.path(RECIPE).to_string_lossy(), &defaults_of(&self.root))
+            .and_then(Draft::finish);
         if saved.is_ok_and(|saved| recipe.differing_key(&saved, &[""]).is_none()) {
             return Ok(());
         }

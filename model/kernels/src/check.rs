@@ -1,11 +1,14 @@
 //! Each operation of a backend against its plain-tensor reference on the CPU, on random shapes.
 
-use std::{collections::BTreeMap, ops::Range};
+use std::{array, collections::BTreeMap, ops::Range};
 
 use burn::tensor::{IndexingUpdateOp, Int, Tensor, TensorData, activation::log_softmax, backend::Backend};
 use burn_flex::{Flex, FlexDevice};
 
-use crate::{Dropout, Kernels, Mask, Precision, Qkv, Rotation, Rows, Vocabulary, Weights, mix, reference};
+use crate::{
+    Arithmetic, Compute, Dropout, Heads, Kernels, Linear, LoraPair, Mask, Operands, Precision, Qkv, Rotation,
+    Rows, Vocabulary, Weights, mix, reference,
+};
 
 /// Seeded numbers for checks and benchmarks.
 pub struct Random(u32);
@@ -51,38 +54,60 @@ impl Random {
     }
 }
 
-/// Each operation's worst error in `cases` tries, as a share of the largest value that it should give.
+/// An error as a share of the largest value that the operation should give, and how much it may be.
+#[derive(Clone, Copy, Debug)]
+pub struct Deviation {
+    pub error: f32,
+    pub tolerance: f32,
+}
+
+impl Deviation {
+    /// `floor` is the least that the largest value is taken to be.
+    pub fn between(found: &[f32], expected: &[f32], floor: f32, tolerance: f32) -> Self {
+        let largest = expected.iter().fold(floor, |largest, value| largest.max(value.abs()));
+        let gaps = found.iter().zip(expected).map(|(found, expected)| ((found - expected) / largest).abs());
+        let misshapen = (found.len() != expected.len()).then_some(f32::INFINITY);
+        // In this order a NaN is the worst of all.
+        Self { error: gaps.chain(misshapen).max_by(f32::total_cmp).unwrap_or(0.0), tolerance }
+    }
+
+    pub fn passes(self) -> bool {
+        self.error <= self.tolerance
+    }
+}
+
+/// Each operation's worst deviation in `cases` tries, apart for each kind of operand that it multiplies.
 /// `large` adds a layer of the size that CUDA tunes.
 pub fn against_reference<B: Kernels>(
     device: &B::Device,
+    compute: Compute,
     cases: u32,
     large: bool,
-) -> BTreeMap<&'static str, f32> {
-    let mut check = Check::<B> { device, random: Random::new(0), errors: BTreeMap::new() };
+) -> BTreeMap<String, Deviation> {
+    let mut check = Check::<B> { device, random: Random::new(0), deviations: BTreeMap::new() };
+    let (inference, training) = (compute.for_inference(), compute.for_training(true));
     if large {
-        check.linear(
-            Precision::Nf4,
-            crate::LARGE_PRODUCT,
-            ["large NF4 linear", "large NF4 linear, backward"],
-        );
+        check.linears::<1>("large NF4 linear", Precision::Nf4, crate::LARGE_PRODUCT, training);
     }
     for _ in 0..cases {
-        let [shape, other_shape] = [(); 2].map(|()| [(); 3].map(|()| check.random.size()));
-        check.linear(Precision::Nf4, shape, ["NF4 linear", "NF4 linear, backward"]);
         let dense = [Precision::BF16, Precision::F32, Precision::F16][check.random.within(0..3)];
-        check.linear(dense, other_shape, ["dense linear", "dense linear, backward"]);
+        for (name, precision) in [("NF4 linear", Precision::Nf4), ("dense linear", dense)] {
+            let [shape, other_shape] = [(); 2].map(|()| [(); 3].map(|()| check.random.size()));
+            check.linears::<3>(name, precision, shape, training);
+            check.linears::<2>(name, precision, other_shape, inference);
+        }
         check.products_of_views();
         check.row_operations();
-        check.attention();
-        check.log_probs();
+        check.attention(training);
+        check.log_probs(training);
     }
-    check.errors
+    check.deviations
 }
 
 struct Check<'a, B: Kernels> {
     device: &'a B::Device,
     random: Random,
-    errors: BTreeMap<&'static str, f32>,
+    deviations: BTreeMap<String, Deviation>,
 }
 
 fn values<B: Backend, const D: usize>(tensor: Tensor<B, D>) -> Vec<f32> {
@@ -99,42 +124,91 @@ impl<B: Kernels> Check<'_, B> {
         Tensor::from_data(tensor.to_data(), self.device)
     }
 
-    fn note(&mut self, operation: &'static str, found: &[f32], expected: &[f32]) {
-        let largest = expected.iter().fold(1.0f32, |largest, value| largest.max(value.abs()));
-        let gaps = found.iter().zip(expected).map(|(found, expected)| (found - expected).abs() / largest);
-        let misshapen = (found.len() != expected.len()).then_some(f32::INFINITY);
-        let worst = self.errors.entry(operation).or_default();
-        // In this order a NaN is the worst of all.
-        *worst =
-            gaps.chain(misshapen).map(f32::abs).fold(*worst, |a, b| std::cmp::max_by(a, b, f32::total_cmp));
+    fn input(&self, rows: &Rows<Flex>) -> B::Activations {
+        B::activations(self.up(rows))
     }
 
-    fn compare(&mut self, operation: &'static str, found: Rows<B>, expected: Rows<Flex>) {
-        self.note(operation, &values(found), &values(expected));
+    fn note(&mut self, operation: &str, operands: Operands, found: &[f32], expected: &[f32]) {
+        let deviation = Deviation::between(found, expected, 1.0, operands.tolerance());
+        let name =
+            if operands == Operands::F32 { operation.into() } else { format!("{operation} in {operands}") };
+        let worst = self.deviations.entry(name).or_insert(deviation);
+        worst.error = std::cmp::max_by(worst.error, deviation.error, f32::total_cmp);
     }
 
-    fn linear(
+    fn compare_product(&mut self, operation: &str, operands: Operands, found: Rows<B>, expected: Rows<Flex>) {
+        self.note(operation, operands, &values(found), &values(expected));
+    }
+
+    /// An operation that multiplies no matrices, and so rounds nothing on any path.
+    fn compare(&mut self, operation: &str, found: B::Activations, expected: Rows<Flex>) {
+        self.compare_product(operation, Operands::F32, B::rows(found), expected);
+    }
+
+    /// `N` layers on one input: the first with LoRA and dropout, the second with LoRA, and the third bare.
+    fn linears<const N: usize>(
         &mut self,
+        name: &str,
         precision: Precision,
         [tokens, outputs, inputs]: [usize; 3],
-        [forward, backward]: [&'static str; 2],
+        arithmetic: Arithmetic,
     ) {
-        let weights = self.random.weights([outputs, inputs], precision);
-        let (plain, matrix) =
-            (reference::matrix::<Flex>(&weights, &FlexDevice), B::matrix(weights, self.device));
-        let (x, grad, ids) = (self.rows(tokens, inputs), self.rows(tokens, outputs), [outputs as u32 - 1, 0]);
-        self.compare("embedding", B::embed(&matrix, &ids), reference::embed(&plain, &ids));
-        self.compare(forward, B::project(self.up(&x), &matrix), x.clone().matmul(plain.clone().transpose()));
-        self.compare(
-            backward,
-            B::project_backward(Some(self.up(&x)), self.up(&grad), &matrix),
-            x + grad.matmul(plain),
-        );
+        let (x, keys) = (self.rows(tokens, inputs), (0..tokens as u32).collect::<Vec<_>>());
+        let layers: [_; N] = array::from_fn(|at| {
+            let (outputs, rank) = (outputs.div_ceil(at + 1), self.random.within(1..12));
+            let weights = self.random.weights([outputs, inputs], precision);
+            let pair = LoraPair { a: self.rows(rank, inputs), b: self.rows(outputs, rank) };
+            let plain = reference::Linear {
+                matrix: reference::matrix::<Flex>(&weights, &FlexDevice),
+                lora: (at < 2).then_some((pair, 0.75)),
+                dropout: (at == 0).then_some(Dropout { rate: 0.3, keys: &keys, salt: 7 }),
+            };
+            let lora = (plain.lora.as_ref())
+                .map(|(pair, scale)| B::lora(LoraPair { a: self.up(&pair.a), b: self.up(&pair.b) }, *scale));
+            (plain, B::matrix(weights, self.device), lora, self.rows(tokens, outputs))
+        });
+        let linears = || {
+            layers.each_ref().map(|(plain, matrix, lora, _)| Linear {
+                matrix,
+                lora: lora.as_ref(),
+                dropout: plain.dropout,
+            })
+        };
+        let (operands, ids) = (B::path(arithmetic, precision).operands, [outputs as u32 - 1, 0]);
+        let embedded = B::activations(B::embed(&layers[0].1, &ids));
+        self.compare("embedding", embedded, reference::embed(&layers[0].0.matrix, &ids));
+        for (found, (plain, ..)) in
+            B::project(&self.input(&x), linears(), arithmetic).into_iter().zip(&layers)
+        {
+            self.compare_product(name, operands, B::rows(found), plain.forward(x.clone()));
+        }
+        if arithmetic == Arithmetic::Int8 {
+            return;
+        }
+
+        let grads = layers.each_ref().map(|(.., grad)| self.input(grad));
+        let ((found, pairs), mut sum) =
+            (B::project_backward(grads, &self.input(&x), linears(), arithmetic), x.zeros_like());
+        for (found, (plain, .., grad)) in pairs.into_iter().zip(&layers) {
+            let (share, expected) = plain.backward(grad.clone(), x.clone());
+            sum = sum + share;
+            let found: Vec<f32> =
+                found.into_iter().flat_map(|pair| [pair.a, pair.b]).flat_map(values).collect();
+            let expected: Vec<f32> =
+                expected.into_iter().flat_map(|pair| [pair.a, pair.b]).flat_map(values).collect();
+            self.note("LoRA's gradients", Self::of_trainable(), &found, &expected);
+        }
+        self.compare_product(&format!("{name}, backward"), operands, B::rows(found), sum);
+    }
+
+    /// The trainable weights are rounded only by a backend that has no other product.
+    fn of_trainable() -> Operands {
+        B::path(Arithmetic::F32, Precision::F32).operands
     }
 
     fn products_of_views(&mut self) {
         let [rows, depth, width] = [(); 3].map(|()| self.random.size());
-        let [left, right, sum] = [[rows, depth], [depth, width], [rows, width]].map(|[rows, width]| {
+        let [left, right] = [[rows, depth], [depth, width]].map(|[rows, width]| {
             let flipped = self.random.within(0..2) == 1;
             let stored = if flipped { self.rows(width, rows) } else { self.rows(rows, width) };
             if flipped {
@@ -143,20 +217,23 @@ impl<B: Kernels> Check<'_, B> {
                 (self.up(&stored), stored)
             }
         });
-        self.compare(
-            "LoRA product",
-            B::product(Some(sum.0), left.0, right.0),
-            reference::product(Some(sum.1), left.1, right.1),
+        self.compare_product(
+            "a head's product",
+            Self::of_trainable(),
+            B::product(left.0, right.0),
+            left.1.matmul(right.1),
         );
     }
 
     fn row_operations(&mut self) {
         let (tokens, heads, half) = (self.random.size(), self.random.within(1..5), self.random.within(1..70));
         let [x, up, grad] = [(); 3].map(|()| self.rows(tokens, heads * 2 * half));
+        self.compare("residual", B::add(self.input(&x), &self.input(&up)), x.clone() + up.clone());
+
         let gain: Tensor<Flex, 1> = self.rows(1, 2 * half).flatten(0, 1);
-        let found = B::rms_norm(self.up(&x), self.up(&gain), 1e-2);
+        let found = B::rms_norm(self.input(&x), self.up(&gain), 1e-2);
         self.compare("RMS norm", found, reference::rms_norm(x.clone(), gain.clone(), 1e-2));
-        let found = B::rms_norm_backward(self.up(&grad), self.up(&x), self.up(&gain), 1e-2);
+        let found = B::rms_norm_backward(self.input(&grad), self.input(&x), self.up(&gain), 1e-2);
         self.compare(
             "RMS norm, backward",
             found,
@@ -165,76 +242,77 @@ impl<B: Kernels> Check<'_, B> {
 
         let rotation = Rotation { cos: self.rows(tokens, half), sin: self.rows(tokens, half) };
         let found =
-            B::rope(self.up(&x), &Rotation { cos: self.up(&rotation.cos), sin: self.up(&rotation.sin) });
+            B::rope(self.input(&x), &Rotation { cos: self.up(&rotation.cos), sin: self.up(&rotation.sin) });
         self.compare("RoPE", found, reference::rope(x.clone(), &rotation));
 
-        let keys: Vec<u32> = (0..tokens as u32).collect();
-        let dropout = Dropout { rate: 0.3, keys: &keys, salt: 7 };
-        self.compare("dropout", B::dropout(self.up(&x), dropout), reference::dropout(x.clone(), dropout));
-
         let squares = values(B::sums_of_squares(self.up(&x).flatten(0, 1))).into_iter().sum();
-        self.note(
-            "gradient norm",
-            &[squares],
-            &[values(x.clone()).iter().map(|&x| f64::from(x * x)).sum::<f64>() as f32],
-        );
+        let expected = values(x.clone()).iter().map(|&x| f64::from(x * x)).sum::<f64>() as f32;
+        self.note("gradient norm", Operands::F32, &[squares], &[expected]);
 
-        let gate = x.powi_scalar(5) * 120.0;
-        self.compare(
-            "SwiGLU",
-            B::swiglu(self.up(&gate), self.up(&up)),
-            reference::swiglu(gate.clone(), up.clone()),
-        );
-        let found = B::swiglu_backward(self.up(&grad), self.up(&gate), self.up(&up));
-        for (found, expected) in found.into_iter().zip(reference::swiglu_backward(grad, gate, up)) {
-            self.compare("SwiGLU, backward", found, expected);
+        // Only near 0 is SiLU unlike ReLU, and only far from it can eˣ overflow.
+        for gate in [x.clone() * 3.0, x.powi_scalar(5) * 120.0] {
+            let found = B::swiglu(self.input(&gate), self.input(&up));
+            self.compare("SwiGLU", found, reference::swiglu(gate.clone(), up.clone()));
+            let found = B::swiglu_backward(self.input(&grad), self.input(&gate), self.input(&up));
+            for (found, expected) in
+                found.into_iter().zip(reference::swiglu_backward(grad.clone(), gate, up.clone()))
+            {
+                self.compare("SwiGLU, backward", found, expected);
+            }
         }
     }
 
-    fn attention(&mut self) {
-        let (tokens, kv_heads, group) =
+    fn attention(&mut self, arithmetic: Arithmetic) {
+        let (tokens, keys, group) =
             (self.random.within(1..90), self.random.within(1..4), self.random.within(1..4));
-        let head_dim = [self.random.within(2..20), 64, 72, 128][self.random.within(0..4)];
+        let size = [self.random.within(2..20), 64, 72, 128][self.random.within(0..4)];
         let runs = |token: usize| {
             let cut = self.random.within(0..token + 1);
             vec![0..cut / 2, cut..token + 1]
         };
-        let visible: Vec<_> = (0..tokens).map(runs).collect();
-        let (mask, plain_mask) = (Mask::new(visible.clone()), Mask::new(visible));
-        let [queries, grad] = [(); 2].map(|()| self.rows(tokens, kv_heads * group * head_dim) * 3.0);
-        let [keys, values] = [(); 2].map(|()| self.rows(tokens, kv_heads * head_dim));
-        let inputs = Qkv { queries: self.up(&queries), keys: self.up(&keys), values: self.up(&values) };
-        let plain = Qkv { queries, keys, values };
+        let (mask, heads) =
+            (Mask((0..tokens).map(runs).collect()), Heads { queries: keys * group, keys, size });
+        let [queries, grad] = [(); 2].map(|()| self.rows(tokens, heads.queries * size) * 3.0);
+        let [keys, values] = [(); 2].map(|()| self.rows(tokens, heads.keys * size));
+        let inputs =
+            Qkv { queries: self.input(&queries), keys: self.input(&keys), values: self.input(&values) };
+        let plain = reference::Attention::new(Qkv { queries, keys, values }, &mask, heads);
+        let (plan, operands) =
+            (B::attention_plan(&mask, heads, self.device), B::path(arithmetic, Precision::F32).operands);
 
-        let found = B::attend(inputs.clone(), &mask, head_dim);
-        self.compare("attention", found, reference::attend(plain.clone(), &plain_mask, head_dim));
-        let found = B::attend_backward(self.up(&grad), inputs, &mask, head_dim);
-        let expected = reference::attend_backward(grad, plain, &plain_mask, head_dim);
-        self.compare("attention, backward", found.queries, expected.queries);
-        self.compare("attention, backward", found.keys, expected.keys);
-        self.compare("attention, backward", found.values, expected.values);
+        let found = B::attend(inputs.clone(), &plan, arithmetic);
+        self.compare_product("attention", operands, B::rows(found), plain.forward());
+        let (found, expected) =
+            (B::attend_backward(self.input(&grad), inputs, &plan, arithmetic), plain.backward(grad));
+        for (found, expected) in
+            [(found.queries, expected.queries), (found.keys, expected.keys), (found.values, expected.values)]
+        {
+            self.compare_product("attention, backward", operands, B::rows(found), expected);
+        }
     }
 
-    fn log_probs(&mut self) {
+    fn log_probs(&mut self, arithmetic: Arithmetic) {
         let (tokens, size, hidden) =
             (self.random.within(1..20), self.random.within(1..300), self.random.within(1..90));
         let weights = self.random.weights([size, hidden], Precision::Nf4);
-        let plain = reference::matrix::<Flex>(&weights, &FlexDevice);
+        let (plain, operands) =
+            (reference::matrix::<Flex>(&weights, &FlexDevice), B::path(arithmetic, Precision::Nf4).operands);
         let vocabulary = Vocabulary::<B>::new(B::matrix(weights, self.device), size, 96);
         let (states, grad) = (self.rows(tokens, hidden), self.rows(tokens, 1));
         let targets: Vec<u32> = (0..tokens).map(|_| self.random.within(0..size) as u32).collect();
 
         let logits = states.clone().matmul(plain.clone().transpose());
-        self.compare("logits in chunks", vocabulary.logits(&self.up(&states)), logits.clone());
+        let found = vocabulary.logits(&self.up(&states), arithmetic);
+        self.compare_product("logits in chunks", operands, found, logits.clone());
         let (expected, at) = (log_softmax(logits, 1), TensorData::new(targets.clone(), [tokens, 1]));
         let at = Tensor::<Flex, 2, Int>::from_data(at, &FlexDevice);
-        let found = pollster::block_on(vocabulary.log_probs(&self.up(&states), &targets, true));
-        let Ok(found) = found else { return self.note("log-probabilities", &[], &[0.0]) };
+        let found = pollster::block_on(vocabulary.log_probs(&self.up(&states), &targets, true, arithmetic));
+        let Ok(found) = found else { return self.note("log-probabilities", operands, &[], &[0.0]) };
         let narrowed: Vec<f32> = found.values.iter().map(|&value| value as f32).collect();
-        self.note("log-probabilities", &narrowed, &values(expected.clone().gather(1, at.clone())));
+        self.note("log-probabilities", operands, &narrowed, &values(expected.clone().gather(1, at.clone())));
 
         let found = found.backward(&values(grad.clone()).into_iter().map(f64::from).collect::<Vec<_>>());
         let logit_grads = (expected.exp() * grad.clone().neg()).scatter(1, at, grad, IndexingUpdateOp::Add);
-        self.compare("log-probabilities, backward", found, logit_grads.matmul(plain));
+        self.compare_product("log-probabilities, backward", operands, found, logit_grads.matmul(plain));
     }
 }

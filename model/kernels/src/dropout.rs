@@ -21,12 +21,12 @@ impl Dropout<'_> {
         1.0 / (1.0 - self.rate)
     }
 
-    /// Zeroes the dropped features of one token, and scales the rest.
+    /// Zeroes the dropped features of one token, and scales the rest. `features` begins at the column `first`.
     #[inline(always)]
-    pub(crate) fn apply(&self, token: usize, features: &mut [f32]) {
+    pub(crate) fn apply(&self, token: usize, first: usize, features: &mut [f32]) {
         let (key, cutoff, scale) = (self.key(token), self.cutoff(), self.scale());
         for (column, feature) in features.iter_mut().enumerate() {
-            *feature *= if mix(key, column as u32) < cutoff { 0.0 } else { scale };
+            *feature *= if mix(key, (first + column) as u32) < cutoff { 0.0 } else { scale };
         }
     }
 }

@@ -1,11 +1,11 @@
 //! NF4, and the decoder's fused operations with their backward passes, as an extension of Burn's `Backend`.
 //!
 //! Each operation has a plain-tensor reference, a SIMD form for the CPU, and a CubeCL form for CUDA and
-//! WebGPU. Activations are `[tokens, features]` in f32. Base weights are frozen, so a backward pass
-//! returns the gradient of the activations only.
+//! WebGPU. Base weights are frozen, so a backward pass returns the gradients of activations and of LoRA only.
 
 #[cfg(feature = "allocator")]
 pub mod allocator;
+mod arithmetic;
 pub mod check;
 mod cpu;
 #[cfg(feature = "cuda")]
@@ -21,26 +21,27 @@ mod weights;
 
 use std::ops::Range;
 
+pub use arithmetic::{Arithmetic, Compute, Operands, Path};
 use burn::tensor::{Tensor, backend::Backend};
-pub use cpu::describe as describe_cpu;
+pub use cpu::{exponentials_sum, threads::count as cpu_threads};
 pub use dropout::{Dropout, mix};
 pub use log_probs::{LogProbs, Vocabulary};
-pub use mask::Mask;
+pub use mask::{Heads, Mask};
 pub use weights::{Precision, Weights};
 
 /// CUDA tunes a product that has as many multiply-adds as one of this shape.
 const LARGE_PRODUCT: [usize; 3] = [256, 2048, 4096];
 
-/// A matrix with one row for each token.
+/// A matrix in f32.
 pub type Rows<B> = Tensor<B, 2>;
 
 /// Queries `[tokens, heads · head_dim]`, and keys and values `[slots, kv_heads · head_dim]`.
 /// Slots that no query attends to may hold any finite value.
 #[derive(Clone, Debug)]
-pub struct Qkv<B: Backend> {
-    pub queries: Rows<B>,
-    pub keys: Rows<B>,
-    pub values: Rows<B>,
+pub struct Qkv<Activations> {
+    pub queries: Activations,
+    pub keys: Activations,
+    pub values: Activations,
 }
 
 /// The cosine and sine of each token's rotary angles, `[tokens, head_dim / 2]`.
@@ -57,9 +58,37 @@ impl<B: Backend> Rotation<B> {
     }
 }
 
+/// LoRA's two matrices, or their gradients.
+#[derive(Clone, Debug)]
+pub struct LoraPair<B: Backend> {
+    /// `[rank, inputs]`
+    pub a: Rows<B>,
+    /// `[outputs, rank]`
+    pub b: Rows<B>,
+}
+
+/// x · Wᵀ + scale · dropout(x) · Aᵀ · Bᵀ. W + BA is never formed.
+pub struct Linear<'a, B: Kernels> {
+    pub matrix: &'a B::Matrix,
+    pub lora: Option<&'a B::Lora>,
+    pub dropout: Option<Dropout<'a>>,
+}
+
+impl<'a, B: Kernels> Linear<'a, B> {
+    pub fn frozen(matrix: &'a B::Matrix) -> Self {
+        Self { matrix, lora: None, dropout: None }
+    }
+}
+
 pub trait Kernels: Backend {
-    /// A frozen `[outputs, inputs]` matrix, in the form that suits the backend.
+    /// `[tokens, features]` between two operations, in the type that suits the backend.
+    type Activations: Clone + Send + Sync;
+    /// A frozen `[outputs, inputs]` matrix.
     type Matrix: Clone + Send + Sync;
+    /// A [`LoraPair`] with its scale.
+    type Lora: Send + Sync;
+    /// What attention prepares from a [`Mask`], once for all layers.
+    type AttentionPlan: Send + Sync;
 
     /// Runs a sequence of operations where the backend runs them best.
     fn run<T: Send>(work: impl FnOnce() -> T + Send) -> T;
@@ -69,55 +98,112 @@ pub trait Kernels: Backend {
         None
     }
 
+    /// How it multiplies by a matrix that is stored in `precision`.
+    fn path(allowed: Arithmetic, precision: Precision) -> Path;
+
+    fn activations(rows: Rows<Self>) -> Self::Activations;
+
+    fn rows(x: Self::Activations) -> Rows<Self>;
+
     fn matrix(weights: Weights, device: &Self::Device) -> Self::Matrix;
 
     /// Some of the matrix's rows, from a multiple of 32, without a copy.
     fn part(matrix: &Self::Matrix, outputs: Range<usize>) -> Self::Matrix;
 
+    fn lora(pair: LoraPair<Self>, scale: f32) -> Self::Lora;
+
+    fn attention_plan(mask: &Mask, heads: Heads, device: &Self::Device) -> Self::AttentionPlan;
+
     /// The matrix's rows at `ids`.
     fn embed(matrix: &Self::Matrix, ids: &[u32]) -> Rows<Self>;
 
-    /// x · Wᵀ
-    fn project(x: Rows<Self>, matrix: &Self::Matrix) -> Rows<Self>;
+    /// The output of each of the layers, which share the input `x`.
+    fn project<const N: usize>(
+        x: &Self::Activations,
+        layers: [Linear<'_, Self>; N],
+        arithmetic: Arithmetic,
+    ) -> [Self::Activations; N];
 
-    /// `sum` + grad · W
-    fn project_backward(sum: Option<Rows<Self>>, grad: Rows<Self>, matrix: &Self::Matrix) -> Rows<Self>;
+    /// From the gradients of [`Self::project`]'s outputs, that of `x`, and those of each layer's LoRA.
+    fn project_backward<const N: usize>(
+        grads: [Self::Activations; N],
+        x: &Self::Activations,
+        layers: [Linear<'_, Self>; N],
+        arithmetic: Arithmetic,
+    ) -> (Self::Activations, [Option<LoraPair<Self>>; N]);
 
-    /// `sum` + left · right, for LoRA's thin matrices. Either side may be a transposed view.
-    fn product(sum: Option<Rows<Self>>, left: Rows<Self>, right: Rows<Self>) -> Rows<Self>;
+    /// states · Wᵀ. Unlike activations, logits are f32 on every backend.
+    fn logits(states: Rows<Self>, matrix: &Self::Matrix, arithmetic: Arithmetic) -> Rows<Self>;
+
+    /// grad · W
+    fn logits_backward(grad: Rows<Self>, matrix: &Self::Matrix, arithmetic: Arithmetic) -> Rows<Self>;
+
+    /// left · right, for the heads. Either side may be a transposed view.
+    fn product(left: Rows<Self>, right: Rows<Self>) -> Rows<Self>;
+
+    fn add(x: Self::Activations, other: &Self::Activations) -> Self::Activations;
 
     /// Normalises each run of `gain.len()` features: a whole row, or each head of it.
-    fn rms_norm(x: Rows<Self>, gain: Tensor<Self, 1>, epsilon: f32) -> Rows<Self>;
+    fn rms_norm(x: Self::Activations, gain: Tensor<Self, 1>, epsilon: f32) -> Self::Activations;
 
-    fn rms_norm_backward(grad: Rows<Self>, x: Rows<Self>, gain: Tensor<Self, 1>, epsilon: f32) -> Rows<Self>;
+    fn rms_norm_backward(
+        grad: Self::Activations,
+        x: Self::Activations,
+        gain: Tensor<Self, 1>,
+        epsilon: f32,
+    ) -> Self::Activations;
 
     /// Rotates each head, pairing its first half with its second.
-    fn rope(x: Rows<Self>, rotation: &Rotation<Self>) -> Rows<Self>;
+    fn rope(x: Self::Activations, rotation: &Rotation<Self>) -> Self::Activations;
 
     /// silu(gate) ⊙ up
-    fn swiglu(gate: Rows<Self>, up: Rows<Self>) -> Rows<Self>;
+    fn swiglu(gate: Self::Activations, up: Self::Activations) -> Self::Activations;
 
     /// The gradients of `gate` and `up`.
-    fn swiglu_backward(grad: Rows<Self>, gate: Rows<Self>, up: Rows<Self>) -> [Rows<Self>; 2];
+    fn swiglu_backward(
+        grad: Self::Activations,
+        gate: Self::Activations,
+        up: Self::Activations,
+    ) -> [Self::Activations; 2];
 
-    /// Grouped-query attention over the slots that `mask` allows each token.
-    fn attend(inputs: Qkv<Self>, mask: &Mask<Self>, head_dim: usize) -> Rows<Self>;
+    /// Grouped-query attention over the slots that the plan's mask allows each token.
+    fn attend(
+        inputs: Qkv<Self::Activations>,
+        plan: &Self::AttentionPlan,
+        arithmetic: Arithmetic,
+    ) -> Self::Activations;
 
     /// `inputs` must have exactly the mask's slots.
-    fn attend_backward(grad: Rows<Self>, inputs: Qkv<Self>, mask: &Mask<Self>, head_dim: usize) -> Qkv<Self>;
+    fn attend_backward(
+        grad: Self::Activations,
+        inputs: Qkv<Self::Activations>,
+        plan: &Self::AttentionPlan,
+        arithmetic: Arithmetic,
+    ) -> Qkv<Self::Activations>;
 
-    /// `stored` with `new` in its rows from `start`, in place if nothing shares it.
-    fn write_rows(stored: Rows<Self>, start: usize, new: Rows<Self>) -> Rows<Self> {
-        let [rows, width] = new.dims();
-        stored.slice_assign([start..start + rows, 0..width], new)
-    }
+    /// `stored` with `new` in its rows from `start`, in place if it has them and nothing shares it.
+    /// Otherwise it grows, with `spare` more rows than it needs.
+    fn write_rows(
+        stored: Option<Self::Activations>,
+        start: usize,
+        new: Self::Activations,
+        spare: usize,
+    ) -> Self::Activations;
 
     /// Each row's probabilities, and its ln Σ eᶻ as `[tokens, 1]`.
     fn probabilities(logits: Rows<Self>) -> [Rows<Self>; 2];
 
     /// Partial sums of x², which the caller adds up.
     fn sums_of_squares(x: Tensor<Self, 1>) -> Tensor<Self, 1>;
+}
 
-    /// Its own backward pass.
-    fn dropout(x: Rows<Self>, dropout: Dropout<'_>) -> Rows<Self>;
+/// The growing half of [`Kernels::write_rows`], for activations that are tensors.
+fn with_room_for<B: Backend>(stored: Option<Rows<B>>, start: usize, new: &Rows<B>, spare: usize) -> Rows<B> {
+    let ([rows, width], held) = (new.dims(), stored.as_ref().map_or(0, |stored| stored.dims()[0]));
+    let blank = || Tensor::zeros([start + rows + spare - held, width], &new.device());
+    match stored {
+        Some(stored) if held >= start + rows => stored,
+        Some(stored) => Tensor::cat(vec![stored, blank()], 0),
+        None => blank(),
+    }
 }

@@ -3,12 +3,12 @@
 
 use burn::tensor::{Int, Tensor, TensorData, backend::ExecutionError};
 
-use crate::{Kernels, Rows};
+use crate::{Arithmetic, Kernels, Rows};
 
 /// An output layer, `[vocabulary, hidden]`.
 pub struct Vocabulary<B: Kernels> {
     whole: B::Matrix,
-    size: usize,
+    parts: Vec<B::Matrix>,
     chunk: usize,
 }
 
@@ -24,17 +24,13 @@ pub struct LogProbs<B: Kernels> {
 impl<B: Kernels> Vocabulary<B> {
     /// `chunk` is a multiple of 32.
     pub fn new(whole: B::Matrix, size: usize, chunk: usize) -> Self {
-        Self { whole, size, chunk }
-    }
-
-    fn parts(&self) -> impl Iterator<Item = (usize, B::Matrix)> {
-        let part = |start: usize| (start, B::part(&self.whole, start..self.size.min(start + self.chunk)));
-        (0..self.size).step_by(self.chunk).map(part)
+        let parts = (0..size).step_by(chunk).map(|start| B::part(&whole, start..size.min(start + chunk)));
+        Self { parts: parts.collect(), whole, chunk }
     }
 
     /// `[rows, hidden]` to `[rows, vocabulary]`.
-    pub fn logits(&self, states: &Rows<B>) -> Rows<B> {
-        Tensor::cat(self.parts().map(|(_, part)| B::project(states.clone(), &part)).collect(), 1)
+    pub fn logits(&self, states: &Rows<B>, arithmetic: Arithmetic) -> Rows<B> {
+        Tensor::cat(self.parts.iter().map(|part| B::logits(states.clone(), part, arithmetic)).collect(), 1)
     }
 
     /// `backward` keeps what [`LogProbs::backward`] needs, which is no logit.
@@ -43,10 +39,11 @@ impl<B: Kernels> Vocabulary<B> {
         states: &Rows<B>,
         targets: &[u32],
         backward: bool,
+        arithmetic: Arithmetic,
     ) -> Result<LogProbs<B>, ExecutionError> {
         let (mut columns, mut expected) = (Vec::new(), Vec::new());
-        for (start, part) in self.parts() {
-            let logits = B::project(states.clone(), &part);
+        for (start, part) in (0..).step_by(self.chunk).zip(&self.parts) {
+            let logits = B::logits(states.clone(), part, arithmetic);
             let last = logits.dims()[1] - 1;
             let nearest =
                 targets.iter().map(|&target| (target as usize).saturating_sub(start).min(last) as i32);
@@ -55,7 +52,7 @@ impl<B: Kernels> Vocabulary<B> {
                 logits.clone().gather(1, Tensor::<B, 2, Int>::from_data(nearest, &states.device()));
             let [probabilities, log_sums] = B::probabilities(logits);
             columns.extend([at_target, log_sums]);
-            expected.extend(backward.then(|| B::project_backward(None, probabilities, &part)));
+            expected.extend(backward.then(|| B::logits_backward(probabilities, part, arithmetic)));
         }
         let chunks = columns.len() / 2;
         let read: Vec<f64> = Tensor::cat(columns, 1).into_data_async().await?.iter().collect();

@@ -1,42 +1,34 @@
-use std::{cell::OnceCell, ops::Range};
+//! What attention needs to know beside its operands.
 
-use burn::tensor::{Tensor, TensorData, backend::Backend};
+use std::ops::Range;
 
-/// Finite, because WGSL has no literal for −∞.
-const HIDDEN: f32 = -1e30;
+/// For each token, the runs of key slots that it attends to, in order. Every token has at least one slot.
+#[derive(Clone, Debug)]
+pub struct Mask(pub Vec<Vec<Range<usize>>>);
 
-/// For each token, the key slots that it attends to. Every token attends to at least one.
-#[derive(Debug)]
-pub struct Mask<B: Backend> {
-    visible: Vec<Vec<Range<usize>>>,
-    slots: usize,
-    bias: OnceCell<Tensor<B, 2>>,
-}
-
-impl<B: Backend> Mask<B> {
-    pub fn new(visible: Vec<Vec<Range<usize>>>) -> Self {
-        let slots = visible.iter().flatten().map(|run| run.end).max().unwrap_or(0);
-        Self { visible, slots, bias: OnceCell::new() }
-    }
-
-    pub(crate) fn visible(&self) -> &[Vec<Range<usize>>] {
-        &self.visible
-    }
-
+impl Mask {
     /// One past the last slot that any token sees.
     pub(crate) fn slots(&self) -> usize {
-        self.slots
+        self.0.iter().flatten().map(|run| run.end).max().unwrap_or(0)
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Heads {
+    pub queries: usize,
+    /// Each serves a group of consecutive query heads.
+    pub keys: usize,
+    /// The features of one head.
+    pub size: usize,
+}
+
+impl Heads {
+    pub(crate) fn group(self) -> usize {
+        self.queries / self.keys
     }
 
-    /// `[tokens, slots]`, to add to the scores. It is uploaded once for all layers.
-    pub(crate) fn bias(&self, device: &B::Device) -> Tensor<B, 2> {
-        let upload = || {
-            let mut bias = vec![HIDDEN; self.visible.len() * self.slots];
-            for (row, runs) in bias.chunks_mut(self.slots).zip(&self.visible) {
-                runs.iter().for_each(|run| row[run.clone()].fill(0.0));
-            }
-            Tensor::from_data(TensorData::new(bias, [self.visible.len(), self.slots]), device)
-        };
-        self.bias.get_or_init(upload).clone()
+    /// What the scores are multiplied by.
+    pub(crate) fn scale(self) -> f32 {
+        (self.size as f32).sqrt().recip()
     }
 }

@@ -2,7 +2,7 @@
 
 use burn::tensor::{Int, Tensor, TensorData, activation, backend::Backend};
 
-use crate::{Dropout, Mask, Qkv, Rotation, Rows, Weights};
+use crate::{Dropout, Heads, LoraPair, Mask, Qkv, Rotation, Rows, Weights};
 
 pub fn matrix<B: Backend>(weights: &Weights, device: &B::Device) -> Rows<B> {
     let values: Vec<f32> = (0..weights.shape[0]).flat_map(|row| weights.row(row)).collect();
@@ -14,11 +14,38 @@ pub fn embed<B: Backend>(matrix: &Rows<B>, ids: &[u32]) -> Rows<B> {
     matrix.clone().select(0, ids)
 }
 
-pub fn product<B: Backend>(sum: Option<Rows<B>>, left: Rows<B>, right: Rows<B>) -> Rows<B> {
-    let product = left.matmul(right);
-    match sum {
-        Some(sum) => sum + product,
-        None => product,
+/// A frozen matrix with a LoRA pair and its scale.
+pub struct Linear<'a, B: Backend> {
+    pub matrix: Rows<B>,
+    pub lora: Option<(LoraPair<B>, f32)>,
+    pub dropout: Option<Dropout<'a>>,
+}
+
+impl<B: Backend> Linear<'_, B> {
+    pub fn forward(&self, x: Rows<B>) -> Rows<B> {
+        let base = x.clone().matmul(self.matrix.clone().transpose());
+        let Some((LoraPair { a, b }, scale)) = self.lora.clone() else { return base };
+        base + self.dropped(x).matmul(b.matmul(a).transpose()) * scale
+    }
+
+    pub fn backward(&self, grad: Rows<B>, x: Rows<B>) -> (Rows<B>, Option<LoraPair<B>>) {
+        let base = grad.clone().matmul(self.matrix.clone());
+        let Some((LoraPair { a, b }, scale)) = self.lora.clone() else { return (base, None) };
+        let update_grad = grad.clone().transpose().matmul(self.dropped(x)) * scale;
+        let pair = LoraPair {
+            a: b.clone().transpose().matmul(update_grad.clone()),
+            b: update_grad.matmul(a.clone().transpose()),
+        };
+        (base + self.dropped(grad.matmul(b.matmul(a)) * scale), Some(pair))
+    }
+
+    fn dropped(&self, x: Rows<B>) -> Rows<B> {
+        let Some(dropout) = self.dropout else { return x };
+        let [tokens, width] = x.dims();
+        let mut scales = vec![1.0f32; tokens * width];
+        scales.chunks_mut(width).enumerate().for_each(|(token, row)| dropout.apply(token, 0, row));
+        let scales = Tensor::from_data(TensorData::new(scales, [tokens, width]), &x.device());
+        x * scales
     }
 }
 
@@ -71,70 +98,55 @@ pub fn swiglu_backward<B: Backend>(grad: Rows<B>, gate: Rows<B>, up: Rows<B>) ->
     [grad.clone() * up * slope, grad * silu]
 }
 
-/// Attention's operands with a batch for each key-value head. The query heads that share one are
-/// stacked as extra rows, so keys and values are never repeated.
-struct Grouped<B: Backend> {
-    /// `[kv_heads, group · tokens, head_dim]`
+/// Attention with a batch for each query head, and its key head repeated.
+pub struct Attention<B: Backend> {
+    /// `[heads, tokens, head_dim]`
     queries: Tensor<B, 3>,
-    /// `[kv_heads, slots, head_dim]`
+    /// `[heads, slots, head_dim]`
     keys: Tensor<B, 3>,
     values: Tensor<B, 3>,
-    /// `[kv_heads, group · tokens, slots]`
+    /// `[heads, tokens, slots]`
     weights: Tensor<B, 3>,
-    scale: f32,
+    heads: Heads,
 }
 
-impl<B: Backend> Grouped<B> {
-    fn new(inputs: Qkv<B>, mask: &Mask<B>, head_dim: usize) -> Self {
-        let ([tokens, width], slots) = (inputs.queries.dims(), mask.slots());
-        let kv_heads = inputs.keys.dims()[1] / head_dim;
-        let bias = mask.bias(&inputs.queries.device());
-        let queries = by_head(inputs.queries, kv_heads, head_dim);
-        let keys = by_head(inputs.keys.narrow(0, 0, slots), kv_heads, head_dim);
-        let values = by_head(inputs.values.narrow(0, 0, slots), kv_heads, head_dim);
-        let scale = (head_dim as f32).sqrt().recip();
-        let scores = queries.clone().matmul(keys.clone().transpose()) * scale;
-        let shape = scores.dims();
-        let weights =
-            activation::softmax(scores.reshape([width / head_dim, tokens, slots]) + bias.unsqueeze(), 2);
-        Self { queries, keys, values, weights: weights.reshape(shape), scale }
+fn by_token<B: Backend>(x: Tensor<B, 3>) -> Rows<B> {
+    x.swap_dims(0, 1).flatten(1, 2)
+}
+
+impl<B: Backend> Attention<B> {
+    pub fn new(inputs: Qkv<Rows<B>>, mask: &Mask, heads: Heads) -> Self {
+        let (device, shape) = (inputs.queries.device(), [1, mask.0.len(), mask.slots()]);
+        let key_heads: Vec<i32> = (0..heads.queries).map(|head| (head / heads.group()) as i32).collect();
+        let [keys, values] = [inputs.keys, inputs.values].map(|x| {
+            split(x, heads.size).swap_dims(0, 1).select(0, Tensor::from_ints(&key_heads[..], &device))
+        });
+        let queries = split(inputs.queries, heads.size).swap_dims(0, 1);
+        let bias = mask.0.iter().flat_map(|runs| {
+            (0..shape[2]).map(|slot| if runs.iter().any(|run| run.contains(&slot)) { 0.0 } else { -1e30f32 })
+        });
+        let bias = Tensor::from_data(TensorData::new(bias.collect(), shape), &device);
+        let scores = queries.clone().matmul(keys.clone().transpose()) / (heads.size as f32).sqrt();
+        Self { queries, keys, values, weights: activation::softmax(scores + bias, 2), heads }
     }
-}
 
-/// `[tokens, heads · head_dim]` as `[kv_heads, group · tokens, head_dim]`.
-pub fn by_head<B: Backend>(x: Rows<B>, kv_heads: usize, head_dim: usize) -> Tensor<B, 3> {
-    let [tokens, width] = x.dims();
-    split(x, head_dim).swap_dims(0, 1).reshape([kv_heads, tokens * width / head_dim / kv_heads, head_dim])
-}
-
-pub fn by_token<B: Backend>(x: Tensor<B, 3>, tokens: usize) -> Rows<B> {
-    let [kv_heads, rows, head_dim] = x.dims();
-    x.reshape([kv_heads * rows / tokens, tokens, head_dim]).swap_dims(0, 1).flatten(1, 2)
-}
-
-pub fn attend<B: Backend>(inputs: Qkv<B>, mask: &Mask<B>, head_dim: usize) -> Rows<B> {
-    let [tokens, _] = inputs.queries.dims();
-    let grouped = Grouped::new(inputs, mask, head_dim);
-    by_token(grouped.weights.matmul(grouped.values), tokens)
-}
-
-pub fn attend_backward<B: Backend>(grad: Rows<B>, inputs: Qkv<B>, mask: &Mask<B>, head_dim: usize) -> Qkv<B> {
-    let [tokens, _] = grad.dims();
-    let Grouped { queries, keys, values, weights, scale } = Grouped::new(inputs, mask, head_dim);
-    let grad = by_head(grad, keys.dims()[0], head_dim);
-    let weighted = grad.clone().matmul(values.transpose()) * weights.clone();
-    let scores_grad = (weighted.clone() - weights.clone() * weighted.sum_dim(2)) * scale;
-    Qkv {
-        queries: by_token(scores_grad.clone().matmul(keys), tokens),
-        keys: by_token(scores_grad.transpose().matmul(queries), mask.slots()),
-        values: by_token(weights.transpose().matmul(grad), mask.slots()),
+    pub fn forward(&self) -> Rows<B> {
+        by_token(self.weights.clone().matmul(self.values.clone()))
     }
-}
 
-pub fn dropout<B: Backend>(x: Rows<B>, dropout: Dropout<'_>) -> Rows<B> {
-    let [tokens, width] = x.dims();
-    let mut scales = vec![1.0f32; tokens * width];
-    scales.chunks_mut(width).enumerate().for_each(|(token, row)| dropout.apply(token, row));
-    let scales = Tensor::from_data(TensorData::new(scales, [tokens, width]), &x.device());
-    x * scales
+    pub fn backward(self, grad: Rows<B>) -> Qkv<Rows<B>> {
+        let Self { queries, keys, values, weights, heads } = self;
+        let (grad, [_, slots, _]) = (split(grad, heads.size).swap_dims(0, 1), keys.dims());
+        let weighted = grad.clone().matmul(values.transpose()) * weights.clone();
+        let scores_grad =
+            (weighted.clone() - weights.clone() * weighted.sum_dim(2)) / (heads.size as f32).sqrt();
+        let by_key_head = |x: Tensor<B, 3>| {
+            by_token(x.reshape([heads.keys, heads.group(), slots, heads.size]).sum_dim(1).squeeze_dim(1))
+        };
+        Qkv {
+            queries: by_token(scores_grad.clone().matmul(keys)),
+            keys: by_key_head(scores_grad.transpose().matmul(queries)),
+            values: by_key_head(weights.transpose().matmul(grad)),
+        }
+    }
 }

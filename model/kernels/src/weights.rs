@@ -83,6 +83,7 @@ impl Weights {
         if self.precision == Precision::F16 { self.converted(Precision::F32) } else { self }
     }
 
+    #[cfg(any(feature = "cuda", feature = "wgpu"))]
     pub(crate) fn row_words(&self) -> usize {
         self.precision.bytes(self.shape[1]).div_ceil(4)
     }

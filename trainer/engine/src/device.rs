@@ -2,6 +2,8 @@
 
 use std::{fmt, str::FromStr};
 
+use kernels::{Compute, Precision};
+
 /// What the user asks for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -80,11 +82,6 @@ impl Device {
         #[cfg(not(feature = "cuda"))]
         None
     }
-
-    /// The relative error to allow against f32 on the CPU. CUDA rounds each product's operands to bf16.
-    pub fn tolerance(self) -> f32 {
-        if self.cuda_index().is_some() { 3e-2 } else { 1e-4 }
-    }
 }
 
 impl fmt::Display for Device {
@@ -102,9 +99,16 @@ impl fmt::Display for Device {
 /// A part of the machine, with what it is, or else with what is missing.
 pub type Finding = (String, Result<String, String>);
 
-pub fn findings() -> Vec<Finding> {
-    let (simd, threads) = kernels::describe_cpu();
-    let mut findings = vec![("cpu".into(), Ok(format!("{threads} threads, {simd}")))];
+pub fn findings(compute: Compute) -> Vec<Finding> {
+    let [nf4, dense] = [Precision::Nf4, Precision::BF16].map(|held| crate::paths(Device::CPU, compute, held));
+    let mut findings = vec![
+        ("cpu".into(), Ok(format!("{} threads", kernels::cpu_threads()))),
+        ("cpu training".into(), Ok(nf4.training.to_string())),
+        (
+            "cpu inference".into(),
+            Ok(format!("{} for NF4 weights, {} for bf16 ones", nf4.inference, dense.inference)),
+        ),
+    ];
     findings.extend(cuda_findings());
     let describe =
         |(name, discrete)| format!("{name}{}", if discrete { "" } else { " (not a discrete GPU)" });

@@ -4,12 +4,12 @@
 use std::ops::Range;
 
 use burn::tensor::{IndexingUpdateOp::Add, Int, Tensor};
-use kernels::{Kernels, Rows};
+use kernels::{Arithmetic, Kernels, Rows};
 use model::{Adapter, Decoder, DropoutPlan, Error, Forest};
 use pollster::block_on;
 use shared::objective::{LogProbs, Outputs};
 
-use crate::Pair;
+use crate::{Pair, Plan};
 
 /// Pairs packed into a forest, and the slots at which each is read.
 #[derive(Default)]
@@ -72,11 +72,21 @@ struct Readout<B: Kernels> {
 }
 
 impl<B: Kernels> Readout<B> {
-    fn new(decoder: &Decoder<B>, packed: &Packed, states: Rows<B>, backward: bool) -> Result<Self, Error> {
+    fn new(
+        decoder: &Decoder<B>,
+        packed: &Packed,
+        states: Rows<B>,
+        backward: bool,
+        arithmetic: Arithmetic,
+    ) -> Result<Self, Error> {
         let (slots, targets): (Vec<usize>, Vec<u32>) = packed.answer_tokens.iter().copied().unzip();
         let slots = decoder.indices(slots);
-        let by_token =
-            block_on(decoder.output().log_probs(&states.select(0, slots.clone()), &targets, backward))?;
+        let by_token = block_on(decoder.output().log_probs(
+            &states.select(0, slots.clone()),
+            &targets,
+            backward,
+            arithmetic,
+        ))?;
         if by_token.values.iter().all(|value| value.is_finite()) {
             Ok(Self { slots, by_token })
         } else {
@@ -107,13 +117,15 @@ impl<B: Kernels> Readout<B> {
     }
 }
 
-/// The answers' log-probabilities with the adapter off.
+/// The answers' log-probabilities with the adapter off. In training's own arithmetic, its rounding cancels.
 pub fn reference_log_probs<'a, B: Kernels>(
     decoder: &Decoder<B>,
     pairs: impl IntoIterator<Item = &'a Pair>,
+    arithmetic: Arithmetic,
 ) -> Result<Vec<LogProbs>, Error> {
     let packed = &Packed::new(pairs, false);
-    Ok(Readout::new(decoder, packed, decoder.states(&packed.forest, None), false)?.log_probs(packed))
+    Ok(Readout::new(decoder, packed, decoder.states(&packed.forest, None, arithmetic), false, arithmetic)?
+        .log_probs(packed))
 }
 
 /// The gradient of the pairs' summed loss. `loss` maps a pair's number and outputs to their gradient.
@@ -122,11 +134,12 @@ pub fn summed_gradient<B: Kernels>(
     adapter: &Adapter<B>,
     packed: &Packed,
     dropout: DropoutPlan,
-    recompute: bool,
+    plan: Plan,
     mut loss: impl FnMut(usize, &Outputs) -> Outputs,
-) -> Result<Adapter<B>, Error> {
-    let (states, trace) = decoder.trace(&packed.forest, adapter, dropout, recompute);
-    let readout = Readout::new(decoder, packed, states.clone(), true)?;
+) -> Result<Tensor<B, 1>, Error> {
+    let arithmetic = decoder.compute().for_training(plan.keep_weights);
+    let (states, trace) = decoder.trace(&packed.forest, adapter, arithmetic, dropout, plan.recompute);
+    let readout = Readout::new(decoder, packed, states.clone(), true, arithmetic)?;
     let rag_slots = decoder.indices(packed.prompt_ends.iter().copied());
     let param_slots = decoder.indices(packed.closed_book_ends.iter().copied());
     let rag_states = states.clone().select(0, rag_slots.clone());

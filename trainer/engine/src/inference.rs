@@ -57,7 +57,7 @@ impl<B: Kernels> Engine for Replicas<B> {
     fn references(&self, pairs: &[Pair]) -> Result<Vec<LogProbs>, Error> {
         let shares = self.share(pairs, |decoder, pairs| match pairs {
             [] => Ok(Vec::new()),
-            pairs => reference_log_probs(decoder, pairs),
+            pairs => reference_log_probs(decoder, pairs, decoder.compute().for_training(false)),
         })?;
         Ok(shares.concat())
     }
@@ -70,8 +70,10 @@ impl<B: Kernels> Engine for Replicas<B> {
         }
         B::run(|| {
             let adapter = adapter.map(|weights| Adapter::new(weights, decoder.device()));
-            let states = decoder.states(&forest, adapter.as_ref()).select(0, decoder.indices(slots));
-            Ok(block_on(read_values(decoder.output().logits(&states)))?)
+            let arithmetic = decoder.compute().for_inference();
+            let states =
+                decoder.states(&forest, adapter.as_ref(), arithmetic).select(0, decoder.indices(slots));
+            Ok(block_on(read_values(decoder.output().logits(&states, arithmetic)))?)
         })
     }
 
@@ -82,7 +84,8 @@ impl<B: Kernels> Engine for Replicas<B> {
             }
             let (mut forest, adapter) = (Forest::default(), Adapter::new(adapter, decoder.device()));
             let ends = decoder.indices(prompts.iter().map(|prompt| forest.add_prompt(prompt)));
-            let values = block_on(read_values(decoder.states(&forest, Some(&adapter)).select(0, ends)))?;
+            let states = decoder.states(&forest, Some(&adapter), decoder.compute().for_inference());
+            let values = block_on(read_values(states.select(0, ends)))?;
             Ok(values.chunks(values.len() / prompts.len()).map(<[f32]>::to_vec).collect())
         })?;
         Ok(shares.concat())

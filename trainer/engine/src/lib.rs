@@ -15,12 +15,14 @@ use std::{collections::BTreeMap, path::PathBuf};
 
 pub use device::{Device, DeviceChoice, Finding, findings};
 pub use kernels::{
+    Operands, Path,
     allocator::{Allocator, keep_freed_pages},
-    check::Random,
+    check::{Deviation, Random},
 };
 pub use memory::{Needs, Plan};
 use model::{
-    AdapterWeights, AssessmentInput, Completion, Config, Ending, Quantisation, Read, Request, Sampling,
+    AdapterWeights, AssessmentInput, Completion, Compute, Config, Ending, Precision, Quantisation, Read,
+    Request, Sampling,
 };
 use shared::{
     Assessment, Quadrant,
@@ -162,19 +164,41 @@ pub fn load(
     devices: &[Device],
     config: &Config,
     quantisation: Quantisation,
+    compute: Compute,
     source: &Source,
 ) -> Result<Box<dyn Engine>, Error> {
     on_backend!(devices[0], |B, convert| {
-        let load = |device| source.load::<B>(config, quantisation, &convert(device));
+        let load = |device| source.load::<B>(config, quantisation, compute, &convert(device));
         Ok(Box::new(replicas::Replicas::new(devices.iter().map(load).collect::<Result<_, _>>()?)))
     })
 }
 
-/// Each operation's worst relative error against its reference, over `cases` random shapes.
-pub fn check_kernels(device: Device, cases: u32) -> BTreeMap<&'static str, f32> {
+/// Each operation's worst deviation from its reference, over `cases` random shapes.
+pub fn check_kernels(device: Device, compute: Compute, cases: u32) -> BTreeMap<String, Deviation> {
     on_backend!(device, |B, convert| {
         <B as kernels::Kernels>::run(|| {
-            kernels::check::against_reference::<B>(&convert(&device), cases, device.cuda_index().is_some())
+            kernels::check::against_reference::<B>(
+                &convert(&device),
+                compute,
+                cases,
+                device.cuda_index().is_some(),
+            )
         })
+    })
+}
+
+/// How a device multiplies by a frozen matrix.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Paths {
+    pub training: Path,
+    pub inference: Path,
+}
+
+/// For matrices that are held in `precision`.
+pub fn paths(device: Device, compute: Compute, precision: Precision) -> Paths {
+    on_backend!(device, |B, _convert| {
+        let [training, inference] = [compute.for_training(false), compute.for_inference()]
+            .map(|allowed| <B as kernels::Kernels>::path(allowed, precision));
+        Paths { training, inference }
     })
 }

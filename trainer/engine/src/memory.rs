@@ -1,10 +1,11 @@
 //! An estimate of the memory that a run takes on each device, and a way to train that fits.
 
 use model::{
-    AdapterShape, BATCH_TOKENS, Config, Quantisation, TOKENS_PER_PASS, VOCABULARY_CHUNK, wanted_tensors,
+    AdapterShape, BATCH_TOKENS, Compute, Config, Precision, Quantisation, TOKENS_PER_PASS, VOCABULARY_CHUNK,
+    wanted_tensors,
 };
 
-use crate::Device;
+use crate::{Device, Operands};
 
 const F32: u64 = 4;
 /// The program, the tokenizer and the questions, or a GPU's context.
@@ -19,6 +20,8 @@ pub struct Plan {
     pub micro_batch_tokens: usize,
     /// Keep only each block's input, and run the block again in the backward pass.
     pub recompute: bool,
+    /// Keep the frozen matrices as bf16 training multiplies them, and do not convert them at each use.
+    pub keep_weights: bool,
 }
 
 pub struct Needs<'a> {
@@ -26,6 +29,7 @@ pub struct Needs<'a> {
     pub quantisation: Quantisation,
     pub rank: usize,
     pub device: Device,
+    pub compute: Compute,
 }
 
 impl Needs<'_> {
@@ -33,6 +37,20 @@ impl Needs<'_> {
         let bytes = |wanted: model::Wanted| {
             let [rows, width] = wanted.matrix_shape();
             rows as u64 * wanted.precision.unwrap_or(self.config.precision).bytes(width) as u64
+        };
+        wanted_tensors(self.config, self.quantisation).into_iter().map(bytes).sum()
+    }
+
+    /// What [`Plan::keep_weights`] adds: each matrix's transpose in bf16, and itself if it is held otherwise.
+    fn kept_weights(&self) -> u64 {
+        let training = crate::paths(self.device, self.compute, Precision::Nf4).training;
+        if self.device != Device::CPU || training.operands != Operands::Bf16 {
+            return 0;
+        }
+        let bytes = |wanted: model::Wanted| {
+            let copies =
+                if wanted.precision.unwrap_or(self.config.precision) == Precision::BF16 { 1 } else { 2 };
+            copies * wanted.bytes(Precision::BF16) as u64
         };
         wanted_tensors(self.config, self.quantisation).into_iter().map(bytes).sum()
     }
@@ -63,6 +81,7 @@ impl Needs<'_> {
         let kept = if plan.recompute { F32 * config.hidden as u64 } else { self.block_activations() };
         let adapter = F32 * ADAPTER_COPIES * AdapterShape::new(config, self.rank, 1.0).parameters() as u64;
         self.total(adapter + config.layers as u64 * tokens * kept + self.working(tokens, tokens, 3))
+            + if plan.keep_weights { self.kept_weights() } else { 0 }
     }
 
     /// For labelling and evaluation, with prompts of up to `longest` tokens.
@@ -72,13 +91,17 @@ impl Needs<'_> {
         self.total(cache + self.working(TOKENS_PER_PASS as u64, slots, 2))
     }
 
-    /// The fastest plan within `wanted` that fits in `available` bytes: smaller passes first, since
-    /// recomputing costs a third more. `Err` is the least that any plan needs.
+    /// The fastest plan within `wanted` that fits in `available` bytes. It gives up the kept weights
+    /// first and then takes smaller passes, since recomputing costs a third more. `Err` is the least that any plan needs.
     pub fn plan(&self, wanted: Plan, longest: usize, available: u64) -> Result<Plan, u64> {
+        // They stay for the evaluation that follows.
+        if self.training(wanted, longest).max(self.generation(longest) + self.kept_weights()) <= available {
+            return Ok(wanted);
+        }
         let halved = |&tokens: &usize| (tokens > longest).then_some(longest.max(tokens / 2));
         let plans = [wanted.recompute, true].into_iter().flat_map(|recompute| {
             std::iter::successors(Some(wanted.micro_batch_tokens), halved)
-                .map(move |micro_batch_tokens| Plan { micro_batch_tokens, recompute })
+                .map(move |micro_batch_tokens| Plan { micro_batch_tokens, recompute, keep_weights: false })
         });
         let mut least = u64::MAX;
         for plan in plans {

@@ -2,7 +2,7 @@
 
 use std::{fs::File, path::PathBuf};
 
-use kernels::{Kernels, Precision, Weights, check::Random};
+use kernels::{Compute, Kernels, Precision, Weights, check::Random};
 use model::{Config, Decoder, Quantisation, Shard, Shards, Wanted};
 
 use crate::Error;
@@ -36,6 +36,7 @@ impl Source {
         &self,
         config: &Config,
         quantisation: Quantisation,
+        compute: Compute,
         device: &B::Device,
     ) -> Result<Decoder<B>, Error> {
         let (mut random, mut shards) = (Random::new(0), None);
@@ -46,6 +47,6 @@ impl Source {
             Some(shards) => shards.read(wanted),
             None => Ok(random_weights(&mut random, wanted, config.precision)),
         };
-        Ok(B::run(|| Decoder::load(config, quantisation, device, &mut read))?)
+        Ok(B::run(|| Decoder::load(config, quantisation, compute, device, &mut read))?)
     }
 }

@@ -38,7 +38,7 @@ impl Default for TrainingSettings {
             dropout: 0.05,
             weight_decay: 0.05,
             max_gradient_norm: 1.0,
-            plan: Plan { micro_batch_tokens: 1024, recompute: false },
+            plan: Plan { micro_batch_tokens: 1024, recompute: false, keep_weights: true },
             seed: 0,
         }
     }
@@ -147,7 +147,10 @@ impl<'a, B: Kernels> Trainer<'a, B> {
         };
         match pairs.iter().map(|pair| known(pair)).collect() {
             Some(known) => Ok(known),
-            None => reference_log_probs(decoder, pairs.iter().copied()),
+            None => {
+                let arithmetic = decoder.compute().for_training(self.settings.plan.keep_weights);
+                reference_log_probs(decoder, pairs.iter().copied(), arithmetic)
+            }
         }
     }
 
@@ -178,32 +181,30 @@ impl<'a, B: Kernels> Trainer<'a, B> {
                 Packed::new(pairs.iter().copied(), objective.param_head),
             );
             let mut by_gate = 0.0;
-            let gradient =
-                summed_gradient(decoder, &adapter, &packed, dropout, plan.recompute, |index, outputs| {
-                    let (pair, reference) = (pairs[index], references[index]);
-                    let target = Target {
-                        quadrant: pair.quadrant,
-                        junk: pair.junk,
-                        reference,
-                        chosen_tokens: pair.chosen.len(),
-                        teacher: pair.teacher_opinion,
-                    };
-                    let (terms, gradient) = objective.evaluate(
-                        &Outputs { gate: gate.unwrap_or(0.0).into(), ..*outputs },
-                        &target,
-                        lambda,
-                    );
-                    by_gate += gradient.gate as f32;
-                    tally.terms.push(terms);
-                    gradient
-                })?;
+            let gradient = summed_gradient(decoder, &adapter, &packed, dropout, plan, |index, outputs| {
+                let (pair, reference) = (pairs[index], references[index]);
+                let target = Target {
+                    quadrant: pair.quadrant,
+                    junk: pair.junk,
+                    reference,
+                    chosen_tokens: pair.chosen.len(),
+                    teacher: pair.teacher_opinion,
+                };
+                let (terms, gradient) = objective.evaluate(
+                    &Outputs { gate: gate.unwrap_or(0.0).into(), ..*outputs },
+                    &target,
+                    lambda,
+                );
+                by_gate += gradient.gate as f32;
+                tally.terms.push(terms);
+                gradient
+            })?;
             sum = sum
                 + match gate {
-                    None => gradient.into_flat(),
-                    Some(_) => Tensor::cat(
-                        vec![gradient.into_flat(), Tensor::from_floats([by_gate], decoder.device())],
-                        0,
-                    ),
+                    None => gradient,
+                    Some(_) => {
+                        Tensor::cat(vec![gradient, Tensor::from_floats([by_gate], decoder.device())], 0)
+                    }
                 };
             tally.references.extend(references);
             tally.tokens += packed.tokens();

@@ -12,7 +12,7 @@ use std::{
 };
 
 use engine::Engine;
-use model::{BaseModel, Config, Prompter, Quantisation, Template, TemplateKind, wanted_tensors};
+use model::{BaseModel, Compute, Config, Prompter, Quantisation, Template, TemplateKind, wanted_tensors};
 use serde::Deserialize;
 
 use self::source::Source;
@@ -103,10 +103,15 @@ impl Base {
         quantised::shard(self, quantisation).into_iter().chain(self.shards.iter().cloned()).collect()
     }
 
-    pub fn load(&self, machine: &Machine, quantisation: Quantisation) -> Result<Box<dyn Engine>> {
+    pub fn load(
+        &self,
+        machine: &Machine,
+        quantisation: Quantisation,
+        compute: Compute,
+    ) -> Result<Box<dyn Engine>> {
         note!("Loading {} on {}", self.identity.model, machine.name());
         let source = engine::Source::Shards(self.shards_for(quantisation));
-        Ok(engine::load(&machine.devices, &self.config, quantisation, &source)?)
+        Ok(engine::load(&machine.devices, &self.config, quantisation, compute, &source)?)
     }
 }
 

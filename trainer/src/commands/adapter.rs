@@ -62,7 +62,7 @@ pub fn eval_stage(
             "warning: the backbone is tuned on the built-in sample. For a fair comparison, give --train questions like the test's"
         );
     }
-    let backbone = adapter.load_backbone(options.model.as_deref(), &machine)?;
+    let backbone = adapter.load_backbone(options.model.as_deref(), recipe.compute, &machine)?;
     machine.require_room(&recipe, &backbone.base.config)?;
     let mut labeller = Labeller::new(&backbone, &recipe)?;
     let folder = RunFolder::open_shared(&options.folder(), &recipe, shard.map(|shard| ("eval", shard)))?;
@@ -76,7 +76,7 @@ pub fn eval_stage(
 
 pub fn ask_command(options: AskOptions, devices: &DeviceOptions) -> Result<()> {
     let machine = Machine::find(devices, false)?;
-    let recipe = RunOptions { reading: options.reading, ..RunOptions::default() }.recipe()?;
+    let recipe = RunOptions { reading: options.reading, ..devices.run_options() }.recipe()?;
     let mut records =
         options.data.map_or(Ok(Vec::new()), |data| recipe.reader()?.records(&data, Answers::Optional))?;
     if let Some(question) = options.question {
@@ -92,7 +92,7 @@ pub fn ask_command(options: AskOptions, devices: &DeviceOptions) -> Result<()> {
     let records = Supplier::complete(&recipe, records)?;
     let adapter = StoredAdapter::named(options.adapter.as_deref())?;
     let threshold = options.max_error.map(|limit| calibrate::threshold(&adapter.card, limit)).transpose()?;
-    let backbone = adapter.load_backbone(options.model.as_deref(), &machine)?;
+    let backbone = adapter.load_backbone(options.model.as_deref(), recipe.compute, &machine)?;
     // This names the line of a question that cannot fit, before anything is printed.
     backbone.show(&records, 0)?;
     let extras =

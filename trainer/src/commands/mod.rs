@@ -30,10 +30,10 @@ fn next_steps() -> String {
 
 pub fn execute(Cli { command, devices }: Cli) -> Result<()> {
     let devices = &devices;
-    let named = |recipe: &str| RunOptions { recipe: Some(recipe.into()), ..RunOptions::default() };
+    let named = |recipe: &str| RunOptions { recipe: Some(recipe.into()), ..devices.run_options() };
     match command {
         None if offer::accepted(&Machine::find(devices, false)?)? => run(&named(offer::FULL_RECIPE), devices),
-        None => run(&RunOptions::default(), devices).and_then(|()| files::print(&next_steps())),
+        None => run(&devices.run_options(), devices).and_then(|()| files::print(&next_steps())),
         Some(Command::Run(options)) => run(&options, devices),
         Some(Command::Inspect(options)) => inspect::run(options),
         Some(Command::Mix { options, mix }) => questions::mix_file(&options, &mix, devices),
@@ -57,7 +57,7 @@ pub fn execute(Cli { command, devices }: Cli) -> Result<()> {
         Some(Command::Events(options)) => research::events_command(&options, devices),
         Some(Command::Export(options)) => adapter::export_command(options),
         Some(Command::Score { predictions, matcher, set, json }) => {
-            let recipe = RunOptions { matcher, set, ..RunOptions::default() }.recipe()?;
+            let recipe = RunOptions { matcher, set, ..devices.run_options() }.recipe()?;
             let machine =
                 (!recipe.judge.model.is_empty()).then(|| Machine::find(devices, false)).transpose()?;
             let metrics =
@@ -65,7 +65,9 @@ pub fn execute(Cli { command, devices }: Cli) -> Result<()> {
             files::print(&if json { files::json_line(&metrics) } else { score::table(&[("", metrics)]) })
         }
         Some(Command::Ask(options)) => adapter::ask_command(options, devices),
-        Some(Command::Doctor { json }) => doctor::run(&Machine::find(devices, false)?, json),
+        Some(Command::Doctor { json }) => {
+            doctor::run(&Machine::find(devices, false)?, devices.compute.unwrap_or_default(), json)
+        }
         Some(Command::Check { recipe }) => {
             check::run(&named(&recipe).recipe()?, &Machine::find(devices, false)?)
         }

@@ -15,8 +15,8 @@ pub fn study_command(mut options: RunOptions, study: &StudyOptions, devices: &De
         .filter(|(_, list)| !list.is_empty());
     options.inherited.extend(lists.map(|(key, list)| (key.into(), list.clone().into())));
     options.inherited.extend(study.seeds.map(|seeds| ("study.seeds".into(), seeds.into())));
-    let recipe = options.recipe()?;
     let out = options.out.clone().unwrap_or_else(|| files::with_suffix(&options.folder(), "-study"));
+    let recipe = options.recipe_in(&out)?;
     study::run(&recipe, study, &Machine::find(devices, recipe.needs_cuda)?, &out)
 }
 
@@ -26,7 +26,7 @@ pub fn events_command(options: &EventsOptions, devices: &DeviceOptions) -> Resul
         ("writer.url", options.url.as_deref().unwrap_or_default()),
     ];
     let inherited = named.map(|(key, value)| (key.into(), value.into())).into();
-    let recipe = RunOptions { inherited, set: options.set.clone(), ..RunOptions::default() }.recipe()?;
-    let writer = Llm::new("writer", &recipe.writer, Some(&Machine::find(devices, false)?))?;
+    let recipe = RunOptions { inherited, set: options.set.clone(), ..devices.run_options() }.recipe()?;
+    let writer = Llm::new("writer", &recipe.writer, recipe.compute, Some(&Machine::find(devices, false)?))?;
     events::run(options, &recipe, &writer, &options.out)
 }

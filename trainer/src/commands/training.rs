@@ -23,7 +23,7 @@ use crate::{
 };
 
 pub fn run(options: &RunOptions, devices: &DeviceOptions) -> Result<()> {
-    let recipe = options.recipe()?;
+    let recipe = options.recipe_in(&options.folder())?;
     let machine = Machine::find(devices, recipe.needs_cuda)?;
     let split = Split::read(&recipe)?;
     split.check(&recipe)?;
@@ -90,7 +90,7 @@ pub fn distill(
     let folder = RunFolder::open(&options.folder(), &recipe)?;
     let unlabelled = split.held_out.iter().chain(&split.test).filter(|record| record.lacks_answers());
     let read: Vec<&Record> = split.training.iter().chain(unlabelled).collect();
-    let outputs = teacher.outputs(&read, passages, &machine, &folder)?;
+    let outputs = teacher.outputs(&read, &recipe, &machine, &folder)?;
     outputs.answer(&mut split.training)?;
     outputs.answer(&mut split.held_out)?;
     let borrowed = outputs.answer(&mut split.test)?;
@@ -110,7 +110,7 @@ fn student_recipe(mut options: RunOptions, teacher: &Path) -> Result<Recipe> {
     if let (None, None, Some(saved)) = (&options.recipe, &options.train, saved) {
         options.inherited = RunOptions::default().recipe_or(Some(saved))?.settings(DATA_KEYS);
     }
-    options.recipe()
+    options.recipe_in(&options.folder())
 }
 
 pub fn train_stage(mut options: RunOptions, pairs: Option<String>, devices: &DeviceOptions) -> Result<()> {

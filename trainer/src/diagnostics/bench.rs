@@ -57,7 +57,13 @@ pub fn run(options: &BenchOptions, recipe: &Recipe, machine: &Machine) -> Result
     machine.require_room(recipe, &shape)?;
     let subject = if options.random {
         note!("Making random weights in the shape of {} on {}", recipe.model, machine.name());
-        Subject::Random(engine::load(&machine.devices, &shape, recipe.quantisation, &Source::Random)?)
+        Subject::Random(engine::load(
+            &machine.devices,
+            &shape,
+            recipe.quantisation,
+            recipe.compute,
+            &Source::Random,
+        )?)
     } else {
         let wanted = options.questions.max((options.steps + 1) * recipe.train.pairs_per_step);
         let records = read_sources(&recipe.data.train, wanted, Answers::Required, recipe)?;
@@ -69,11 +75,13 @@ pub fn run(options: &BenchOptions, recipe: &Recipe, machine: &Machine) -> Result
     };
     let bench = Bench { options, recipe, machine, config, subject: &subject, engine };
 
+    let paths = machine.paths(recipe.compute, recipe.quantisation, config);
     let mut report = json!({
         "model": recipe.model,
         "random_weights": options.random,
         "quantisation": recipe.quantisation,
         "device": machine.name(),
+        "compute": recipe.compute,
     });
     for part in
         Part::value_variants().iter().filter(|part| options.only.is_empty() || options.only.contains(part))
@@ -85,6 +93,8 @@ pub fn run(options: &BenchOptions, recipe: &Recipe, machine: &Machine) -> Result
             Part::Training => bench.training()?,
         };
         figures["peak_memory_gib"] = json!(engine.reserved_bytes().or_else(peak_resident_bytes).map(gib));
+        figures["path"] =
+            json!(if *part == Part::Training { paths.training } else { paths.inference }.to_string());
         let name = format!("{part:?}").to_lowercase();
         if !options.json {
             files::print(&describe(&name, &figures))?;
@@ -103,7 +113,11 @@ fn describe(part: &str, figures: &Value) -> String {
         ("loss", "loss"),
     ];
     let known = units.iter().filter_map(|(key, unit)| Some(format!("{:.2} {unit}", figures[key].as_f64()?)));
-    format!("{part:<10} {}\n", known.collect::<Vec<_>>().join(", "))
+    format!(
+        "{part:<10} {}, in {}\n",
+        known.collect::<Vec<_>>().join(", "),
+        figures["path"].as_str().unwrap_or_default()
+    )
 }
 
 #[cfg(unix)]

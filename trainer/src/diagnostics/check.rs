@@ -1,7 +1,7 @@
 //! `era check`: whether a device computes what the CPU does, and then how fast it is.
 
-use engine::{Device, Plan, Random, Source, Step, TrainingSettings, TrainingState};
-use model::{AdapterShape, AdapterWeights, Held, Precision, Quantisation};
+use engine::{Deviation, Device, Operands, Plan, Random, Source, Step, TrainingSettings, TrainingState};
+use model::{AdapterShape, AdapterWeights, Compute, Held, Precision, Quantisation};
 
 use super::{bench, shapes, workload::Workload};
 use crate::{
@@ -14,39 +14,46 @@ use crate::{
 
 const RANDOM_SHAPES: u32 = 6;
 
+const F32_TOLERANCE: f32 = 1e-4;
+/// For each result of [`train_tiny`].
+const BF16_TOLERANCES: [f32; 3] = [5e-3, 3e-2, 5e-3];
+
 pub fn run(recipe: &Recipe, machine: &Machine) -> Result<()> {
     let (device, mut failed) = (machine.devices[0], Vec::new());
-    let mut judge = |what: &'static str, error: f32| {
-        let passed = error <= device.tolerance();
-        failed.extend((!passed).then_some(what));
-        files::print(&format!("  {what:<30}{error:>8.1e}  {}\n", if passed { "ok" } else { "FAILED" }))
+    let mut judge = |what: &str, deviation: Deviation| {
+        let Deviation { error, tolerance } = deviation;
+        failed.extend((!deviation.passes()).then(|| what.to_owned()));
+        let verdict = if deviation.passes() { "ok" } else { "FAILED" };
+        files::print(&format!("  {what:<38}{error:>8.1e}{tolerance:>9.1e}  {verdict}\n"))
     };
     files::print(&format!(
-        "Each kernel on {device} against its reference (relative error, at most {:.0e})\n",
-        device.tolerance()
+        "Each kernel on {device} against its reference (relative error, and its limit)\n"
     ))?;
-    engine::check_kernels(device, RANDOM_SHAPES)
+    engine::check_kernels(device, recipe.compute, RANDOM_SHAPES)
         .into_iter()
-        .try_for_each(|(kernel, error)| judge(kernel, error))?;
+        .try_for_each(|(kernel, deviation)| judge(&kernel, deviation))?;
 
-    files::print(&format!("A tiny NF4 model's training on {} against one CPU's\n", machine.name()))?;
-    let (found, expected) = (train_tiny(&machine.devices, true), train_tiny(&[Device::CPU], false)?);
+    let path = engine::paths(device, recipe.compute, Precision::Nf4).training;
+    files::print(&format!(
+        "A tiny NF4 model's training on {}, in {path}, against one CPU's in f32\n",
+        machine.name()
+    ))?;
+    let found = train_tiny(&machine.devices, recipe.compute, true);
+    let expected = train_tiny(&[Device::CPU], Compute::F32, false)?;
     if found.is_err() {
         // The CPU managed, so the device is at fault and not the settings.
-        judge("training to the end", f32::INFINITY)?;
+        judge("training to the end", Deviation { error: f32::INFINITY, tolerance: 0.0 })?;
     }
-    for ((what, found), (_, expected)) in found.into_iter().flatten().zip(expected) {
-        let largest = |values: &mut dyn Iterator<Item = f32>| values.map(f32::abs).fold(0.0, f32::max);
-        judge(
-            what,
-            largest(&mut found.iter().zip(&expected).map(|(a, b)| a - b))
-                / largest(&mut expected.iter().copied()),
-        )?;
+    let tolerances = if path.operands == Operands::F32 { [F32_TOLERANCE; 3] } else { BF16_TOLERANCES };
+    for (((what, found), (_, expected)), tolerance) in
+        found.into_iter().flatten().zip(expected).zip(tolerances)
+    {
+        judge(what, Deviation::between(&found, &expected, 0.0, tolerance))?;
     }
     if !failed.is_empty() {
         let failed = failed.join("; ");
         return Err(Error::Failure(format!(
-            "{device} failed the check of: {failed}. Update its driver, or use --device cpu"
+            "{device} failed the check of: {failed}. Update its driver, or use --device cpu --compute f32"
         )));
     }
 
@@ -60,12 +67,17 @@ pub fn run(recipe: &Recipe, machine: &Machine) -> Result<()> {
     bench::run(&BenchOptions::random(), recipe, machine)
 }
 
-fn train_tiny(devices: &[Device], recompute: bool) -> Result<[(&'static str, Vec<f32>); 3]> {
+fn train_tiny(
+    devices: &[Device],
+    compute: Compute,
+    recompute: bool,
+) -> Result<[(&'static str, Vec<f32>); 3]> {
     let config = shapes::tiny();
     let engine = engine::load(
         devices,
         &config,
         Quantisation { blocks: Held::Nf4, embedding: Held::Nf4 },
+        compute,
         &Source::Random,
     )?;
     let shape = AdapterShape::new(&config, 8, 16.0);
@@ -73,7 +85,7 @@ fn train_tiny(devices: &[Device], recompute: bool) -> Result<[(&'static str, Vec
     let values = Random::new(2).spread([1, shape.parameters()], 0.1, Precision::F32).row(0);
     let weights = AdapterWeights::new(shape, values).expect("there is one value for each parameter");
     let mut settings = TrainingSettings::default();
-    settings.plan = Plan { micro_batch_tokens: 128, recompute };
+    settings.plan = Plan { micro_batch_tokens: 128, recompute, keep_weights: true };
     let mut training = engine.train(&TrainingState::start(weights), settings);
 
     let pairs = Workload::new(&config).pairs(4, 48);

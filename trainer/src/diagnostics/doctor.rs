@@ -3,6 +3,7 @@
 use std::{fs, path::Path};
 
 use engine::Finding;
+use model::Compute;
 use serde_json::json;
 use sysinfo::Disks;
 
@@ -14,8 +15,8 @@ use crate::{
     recipe::{self, Draft},
 };
 
-pub fn run(machine: &Machine, json: bool) -> Result<()> {
-    let mut findings = engine::findings();
+pub fn run(machine: &Machine, compute: Compute, json: bool) -> Result<()> {
+    let mut findings = engine::findings(compute);
     findings.push((
         "memory".into(),
         free_host_bytes().map(|bytes| format!("{:.1} GiB free", gib(bytes))).ok_or("unknown".into()),

@@ -39,23 +39,30 @@ pub struct Draft(Table);
 impl Draft {
     /// `source` is a built-in name or a TOML file.
     pub fn load(source: &str) -> Result<Self> {
+        Self::load_over(source, &[])
+    }
+
+    /// `defaults` replace those of the default recipe.
+    pub fn load_over(source: &str, defaults: &[(String, Value)]) -> Result<Self> {
         if let Some(text) = built_in(source) {
-            return Self::parse(text, source == DEFAULT);
+            return Self::parse(text, source == DEFAULT, defaults);
         }
         let path = Path::new(source);
         if !path.is_file() {
             refuse!("there is no recipe {source:?}. {}", name_a_built_in(source, "Give a TOML file"));
         }
-        let mut draft = Self::parse(&read_text(source)?, false).map_err(|error| error.at(source))?;
+        let mut draft =
+            Self::parse(&read_text(source)?, false, defaults).map_err(|error| error.at(source))?;
         draft.anchor_paths(path.parent().unwrap_or(Path::new("")));
         Ok(draft)
     }
 
-    fn parse(text: &str, is_default: bool) -> Result<Self> {
+    fn parse(text: &str, is_default: bool, defaults: &[(String, Value)]) -> Result<Self> {
         let mut table: Table =
             text.parse().map_err(|error| Error::Input(format!("{error}Correct the recipe")))?;
         if is_default {
-            return Ok(Self(table));
+            let mut draft = Self(table);
+            return draft.overlay(defaults.to_vec()).map(|()| draft);
         }
         let parent = table.remove("extends").unwrap_or(DEFAULT.into());
         let parent = parent.as_str().unwrap_or_default();
@@ -65,7 +72,7 @@ impl Draft {
                 name_a_built_in(parent, "Leave `extends` out")
             );
         }
-        let mut draft = Self::load(parent)?;
+        let mut draft = Self::load_over(parent, defaults)?;
         draft.overlay(flatten(table))?;
         Ok(draft)
     }
@@ -306,7 +313,7 @@ mod tests {
         fn a_recipe_that_is_accepted_is_saved_and_read_again(key in 0..1000usize, value in r#"[-0-9.e]{0,4}|[\[\]a,="' ]{0,5}|true|nan"#) {
             let settings = with(&[]).unwrap().settings(&[""]);
             if let Ok(recipe) = with(&[&format!("{}={value}", settings[key % settings.len()].0)]) {
-                let saved = Draft::parse(&toml::to_string(&recipe).unwrap(), false).unwrap().finish().unwrap();
+                let saved = Draft::parse(&toml::to_string(&recipe).unwrap(), false, &[]).unwrap().finish().unwrap();
                 assert_eq!(recipe.differing_key(&saved, &[""]), None);
             }
         }

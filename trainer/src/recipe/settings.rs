@@ -1,6 +1,6 @@
 //! A recipe's settings. `recipes/smollm2-135m.toml` says what each one means.
 
-use model::{PromptLimits, Quantisation, Sampling, TemplateKind, peft::Storage};
+use model::{Compute, PromptLimits, Quantisation, Sampling, TemplateKind, peft::Storage};
 use serde::{Deserialize, Serialize};
 use shared::objective::{HeadKind, Objective};
 
@@ -17,6 +17,7 @@ pub struct Recipe {
     pub seed: u32,
     pub needs_cuda: bool,
     pub memory_gib: f64,
+    pub compute: Compute,
     pub quantisation: Quantisation,
     pub data: Data,
     pub corpus: Corpus,

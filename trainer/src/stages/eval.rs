@@ -85,7 +85,7 @@ pub fn assess(
     folder: &RunFolder,
     task: &str,
 ) -> Result<Vec<Assessment>> {
-    let (weights, fingerprint) = (adapter.weights(backbone)?, adapter.fingerprint());
+    let (weights, fingerprint) = (adapter.weights(backbone)?, adapter.fingerprint_on(backbone));
     let queries: Vec<Query> = records.iter().map(|record| record.top(recipe.data.passages)).collect();
     let key = |query: &Query| files::fingerprint(&(&fingerprint, query));
     let assess =
@@ -148,8 +148,16 @@ fn evaluate(
         let passages = &labelled[at].shown.passages;
         cases.push(Case { record, quadrant, passages, era: &assessments[at], backbone, backbone_abstained });
     }
-    let seed = recipe.seed.into();
+    let (seed, answered_in) = (recipe.seed.into(), backbone.paths()?.inference.to_string());
     let against =
         rival.map(|rival| rival.compare(&cases, &era.outcomes(), &labeller.matcher, seed)).transpose()?;
-    Ok(Results { untrained, era, signals: signals::measure(&cases, seed), against, baseline, limit })
+    Ok(Results {
+        untrained,
+        era,
+        signals: signals::measure(&cases, seed),
+        against,
+        baseline,
+        limit,
+        answered_in,
+    })
 }

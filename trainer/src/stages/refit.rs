@@ -24,8 +24,9 @@ pub fn run(
     let prompts: Vec<&[u32]> =
         taken.iter().flat_map(|pair| [&pair.prompt[..], &pair.closed_book_prompt]).collect();
     let read = |prompts: &[&[u32]]| Ok(backbone.engine()?.states(weights, prompts)?);
+    let setting = backbone.fingerprint();
     let (batch, key) = (2 * recipe.train.pairs_per_step, |prompt: &&[u32]| {
-        files::fingerprint(&(training_fingerprint, prompt))
+        files::fingerprint(&(&setting, training_fingerprint, prompt))
     });
     let states = folder.memo("states")?.fill("Reading for the heads", &prompts, batch, key, || Ok(read))?;
 

@@ -77,6 +77,8 @@ pub struct Results {
     pub against: Option<Comparison>,
     pub baseline: Baseline,
     pub limit: Option<ErrorLimit>,
+    /// The arithmetic, such as "int8 on AVX2".
+    pub answered_in: String,
 }
 
 impl Evaluated {
@@ -143,6 +145,8 @@ pub struct Report<'a> {
     backbone_tuning: &'a Baseline,
     base: &'a BaseModel,
     training_fingerprint: &'a str,
+    trained_in: Option<&'a str>,
+    answered_in: &'a str,
     recipe: &'a Recipe,
     #[serde(skip)]
     evaluated: [&'a Evaluated; 2],
@@ -169,6 +173,8 @@ impl<'a> Report<'a> {
             backbone_tuning: &results.baseline,
             base,
             training_fingerprint,
+            trained_in: card.trained_in.as_deref(),
+            answered_in: &results.answered_in,
             recipe,
             evaluated,
         }

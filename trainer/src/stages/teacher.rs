@@ -15,6 +15,7 @@ use crate::{
     error::{Error, Result, refuse},
     files,
     machine::Machine,
+    recipe::Recipe,
     run_folder::{RunFolder, TEACHER},
 };
 
@@ -88,10 +89,11 @@ impl Teacher {
     pub fn outputs(
         self,
         records: &[&Record],
-        passages: usize,
+        recipe: &Recipe,
         machine: &Machine,
         folder: &RunFolder,
     ) -> Result<Outputs> {
+        let passages = recipe.data.passages;
         let outputs = match self {
             Self::Stored(outputs) => outputs,
             Self::Live(adapter) => match Outputs::read(&folder.path(TEACHER), passages) {
@@ -101,7 +103,7 @@ impl Teacher {
                 {
                     kept
                 }
-                _ => Outputs::compute(&adapter, records, passages, machine, folder)?,
+                _ => Outputs::compute(&adapter, records, recipe, machine, folder)?,
             },
         };
         let lines = records
@@ -138,12 +140,13 @@ impl Outputs {
     fn compute(
         adapter: &StoredAdapter,
         records: &[&Record],
-        passages: usize,
+        recipe: &Recipe,
         machine: &Machine,
         folder: &RunFolder,
     ) -> Result<Self> {
-        let backbone = adapter.load_backbone(None, machine)?;
-        let (weights, fingerprint) = (adapter.weights(&backbone)?, adapter.fingerprint());
+        let (backbone, passages) =
+            (adapter.load_backbone(None, recipe.compute, machine)?, recipe.data.passages);
+        let (weights, fingerprint) = (adapter.weights(&backbone)?, adapter.fingerprint_on(&backbone));
         let read = |batch: &[&Record]| {
             let request =
                 |shown| Ok(Request { prompt: backbone.prompter.prompt(&[], shown)?, samples: 1, seed: 0 });
@@ -166,7 +169,7 @@ impl Outputs {
         )?;
         let (base, tokenizer) = (adapter.card.base.clone(), tokenizer_hash(&backbone.base)?);
         Ok(Self::new(
-            Header { format_version: FORMAT_VERSION, base, adapter: fingerprint, tokenizer },
+            Header { format_version: FORMAT_VERSION, base, adapter: adapter.fingerprint(), tokenizer },
             outputs,
             passages,
         ))

@@ -161,6 +161,7 @@ pub fn run(
     let files = peft::Files::write(&weights, &base.model, recipe.lora.dropout, recipe.lora.storage);
     let mut card = AdapterCard::new(base, template, backbone.quantisation, recipe.loss.gamma, fingerprint);
     card.heads = recipe.loss.heads;
+    card.trained_in = Some(backbone.paths()?.training.to_string());
     let adapter = StoredAdapter::new(card, files);
     folder.set_adapter_aside()?;
     adapter.write(&destination)?;
@@ -186,7 +187,7 @@ fn fingerprint(backbone: &Backbone, recipe: &Recipe, pairs: &[Pair]) -> String {
             )
         })
         .collect();
-    files::fingerprint(&(backbone.fingerprint(), recipe.seed, recipe.lora, recipe.loss, train, pairs))
+    files::fingerprint(&(backbone.identity(), recipe.seed, recipe.lora, recipe.loss, train, pairs))
 }
 
 pub fn settings(recipe: &Recipe, plan: Plan) -> TrainingSettings {
@@ -205,7 +206,8 @@ fn plan(backbone: &Backbone, recipe: &Recipe, pairs: &[Pair]) -> Result<Plan> {
     let longest = pairs.iter().map(Pair::tokens).max().unwrap_or(0);
     let plan = machine.plan(recipe, config, longest)?;
     note!(
-        "Training takes about {:.1} GiB, in passes of up to {} tokens{}",
+        "Training in {} takes about {:.1} GiB, in passes of up to {} tokens{}",
+        backbone.paths()?.training,
         gib(machine.needs(recipe, config).training(plan, longest)),
         plan.micro_batch_tokens.max(longest),
         if plan.recompute { ", recomputing each block" } else { "" }

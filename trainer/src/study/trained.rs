@@ -41,7 +41,7 @@ pub fn row(bench: &mut Bench<'_>, Job { recipe, .. }: &Job, path: &Path) -> Resu
 
     let heads = (recipe.loss.edl_weight > 0.0).then_some(recipe.loss.heads);
     let (weights, fingerprint, mut memo) =
-        (adapter.weights(backbone)?, adapter.fingerprint(), folder.memo::<Read>("reads")?);
+        (adapter.weights(backbone)?, adapter.fingerprint_on(backbone), folder.memo::<Read>("reads")?);
     let mut read = |task: &str, shown: &mut dyn Iterator<Item = Shown>, samples: usize| {
         let requests =
             shown.map(|one| Ok(Request { prompt: backbone.prompter.prompt(&[], &one)?, samples, seed: 0 }));

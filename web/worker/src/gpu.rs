@@ -4,7 +4,9 @@ use burn::tensor::{Tensor, TensorData};
 use burn_flex::{Flex, FlexDevice};
 use burn_wgpu::{RuntimeOptions, Wgpu, WgpuDevice, graphics::WebGpu, init_setup_async};
 use js_sys::{Function, Promise, Reflect, Set};
-use kernels::{Kernels, Mask, Precision, Qkv, Rotation, Rows, check::Random};
+use kernels::{
+    Arithmetic, Heads, Kernels, Linear, LoraPair, Mask, Precision, Qkv, Rotation, Rows, check::Random,
+};
 use wasm_bindgen::prelude::*;
 use wasm_bindgen_futures::JsFuture;
 use worker::{Event, Preference};
@@ -70,17 +72,16 @@ async fn known_answer<B: Kernels>(device: &B::Device) -> Result<Vec<f32>, model:
         Tensor::from_data(TensorData::new(values, [rows, width]), device)
     };
     let matrix = |shape, precision| B::matrix(Random::new(0).spread(shape, 1.0, precision), device);
-    let x = B::embed(&matrix([tokens, 70], Precision::BF16), &[4, 3, 2, 1, 0]);
-    let x = B::project(x, &matrix([24, 70], Precision::Nf4));
-    let x = B::product(None, x, wave(24, 2 * head_dim));
+    let x = B::activations(B::embed(&matrix([tokens, 70], Precision::BF16), &[4, 3, 2, 1, 0]));
+    let lora = B::lora(LoraPair { a: wave(3, 70), b: wave(2 * head_dim, 3) }, 0.1);
+    let frozen = matrix([2 * head_dim, 70], Precision::Nf4);
+    let [x] = B::project(&x, [Linear { lora: Some(&lora), ..Linear::frozen(&frozen) }], Arithmetic::F32);
     let x = B::rms_norm(x, wave(1, 2 * head_dim).flatten(0, 1), 1e-5);
     let queries =
         B::rope(x.clone(), &Rotation { cos: wave(tokens, head_dim / 2), sin: wave(tokens, head_dim / 2) });
-    let causal = Mask::new((1..=tokens).map(|end| std::iter::once(0..end).collect()).collect());
-    let attended = B::attend(
-        Qkv { queries, keys: wave(tokens, head_dim), values: wave(tokens, head_dim) },
-        &causal,
-        head_dim,
-    );
-    model::read_values(B::swiglu(x, attended)).await
+    let causal = Mask((1..=tokens).map(|end| std::iter::once(0..end).collect()).collect());
+    let plan = B::attention_plan(&causal, Heads { queries: 2, keys: 1, size: head_dim }, device);
+    let [keys, values] = [(); 2].map(|()| B::activations(wave(tokens, head_dim)));
+    let attended = B::attend(Qkv { queries, keys, values }, &plan, Arithmetic::F32);
+    model::read_values(B::rows(B::swiglu(x, attended))).await
 }

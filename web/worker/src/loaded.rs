@@ -4,7 +4,8 @@ use std::io::Cursor;
 
 use kernels::Kernels;
 use model::{
-    Adapter, AdapterCard, Assessor, Config, Decoder, LastQuestion, Prompter, Shard, Shards, bundle, peft,
+    Adapter, AdapterCard, Assessor, Compute, Config, Decoder, LastQuestion, Prompter, Shard, Shards, bundle,
+    peft,
 };
 use shared::Query;
 use worker::{Event, Evidence, Outcome, Task};
@@ -38,7 +39,9 @@ impl<B: Kernels> Loaded<B> {
             let bytes = Cursor::new(download.file(&shard.name).await?);
             shards.0.push(Shard::open(&shard.name, bytes).map_err(failure)?);
         }
-        let decoder = Decoder::load(&config, card.quantisation, &device, &mut |wanted| shards.read(wanted));
+        let decoder = Decoder::load(&config, card.quantisation, Compute::Auto, &device, &mut |wanted| {
+            shards.read(wanted)
+        });
         let last_question = LastQuestion::default();
         Ok(Self { decoder: decoder.map_err(failure)?, adapter, prompter, card, last_question })
     }

@@ -1,15 +1,18 @@
 //! Attention as matrix products over only the slots that a tile of queries sees, so packing costs nothing.
 //!
-//! Each query is a lane. A slot that it cannot see adds exactly 0, so its result does not depend on its tile.
+//! Each query is a lane. A slot that it cannot see adds exactly 0, so in f32 its result does not depend on its tile.
 
 use std::array;
 
 use super::{
-    gemm::{LANES, Lane, Strided, add_panel},
+    bf16,
+    gemm::{self, LANES, Lane, Strided},
+    output::Block,
     simd::{exp_below, with_simd},
     threads,
     tiles::Tile,
 };
+use crate::Heads;
 
 /// The backward pass sums a key head's gradients in this many parts, whatever the number of threads.
 const PARTS: usize = 4;
@@ -20,9 +23,9 @@ pub struct Attention<'a> {
     pub keys: &'a [f32],
     pub values: &'a [f32],
     pub tiles: &'a [Tile],
-    pub heads: usize,
-    pub kv_heads: usize,
-    pub head_dim: usize,
+    pub heads: Heads,
+    /// Without it the products are f32.
+    pub bf16: Option<bf16::Unit>,
 }
 
 /// One tile of one key head.
@@ -39,8 +42,8 @@ impl Attention<'_> {
     }
 
     pub fn forward(&self) -> Vec<f32> {
-        let parts = threads::map(self.tiles.len() * self.kv_heads, |task| {
-            let part = self.part(task / self.kv_heads, task % self.kv_heads);
+        let parts = threads::map(self.tiles.len() * self.heads.keys, |task| {
+            let part = self.part(task / self.heads.keys, task % self.heads.keys);
             let weights = part.weights(&part.at_slots(self.keys));
             (part, part.mix(&part.at_slots(self.values), &weights))
         });
@@ -51,8 +54,8 @@ impl Attention<'_> {
 
     /// The gradients of the queries, keys and values.
     pub fn backward(&self, grad: &[f32]) -> [Vec<f32>; 3] {
-        let shares = threads::map(self.kv_heads * PARTS, |task| {
-            let mut sums = [(); 2].map(|()| vec![0.0; self.keys.len() / self.kv_heads]);
+        let shares = threads::map(self.heads.keys * PARTS, |task| {
+            let mut sums = [(); 2].map(|()| vec![0.0; self.keys.len() / self.heads.keys]);
             let parts =
                 (task % PARTS..self.tiles.len()).step_by(PARTS).map(|tile| self.part(tile, task / PARTS));
             let queries: Vec<_> = parts.map(|part| (part, part.backward(grad, &mut sums))).collect();
@@ -63,8 +66,8 @@ impl Attention<'_> {
         for (task, (parts, sums)) in shares.iter().enumerate() {
             parts.iter().for_each(|(part, lanes)| part.store(lanes, &mut queries));
             for (total, sum) in [&mut keys, &mut values].into_iter().zip(sums) {
-                let rows = total.chunks_mut(self.head_dim).skip(task / PARTS).step_by(self.kv_heads);
-                for (total, sum) in rows.zip(sum.chunks(self.head_dim)) {
+                let rows = total.chunks_mut(self.heads.size).skip(task / PARTS).step_by(self.heads.keys);
+                for (total, sum) in rows.zip(sum.chunks(self.heads.size)) {
                     total.iter_mut().zip(sum).for_each(|(total, sum)| *total += sum);
                 }
             }
@@ -83,14 +86,10 @@ impl Part<'_> {
         self.lanes().next_power_of_two().max(8)
     }
 
-    fn scale(&self) -> f32 {
-        (self.of.head_dim as f32).sqrt().recip()
-    }
-
     /// Where each lane's head begins, in a matrix shaped like the queries.
     fn starts(&self) -> impl Iterator<Item = usize> {
-        let (Attention { heads, kv_heads, head_dim, .. }, kv_head) = (*self.of, self.kv_head);
-        let group = heads / kv_heads;
+        let (Heads { queries: heads, size: head_dim, .. }, kv_head) = (self.of.heads, self.kv_head);
+        let group = self.of.heads.group();
         self.tile
             .queries
             .clone()
@@ -105,7 +104,7 @@ impl Part<'_> {
 
     /// This head's keys or values at the tile's slots, `[slots, head_dim]`.
     fn at_slots(&self, all: &[f32]) -> Vec<f32> {
-        let Attention { kv_heads, head_dim, .. } = *self.of;
+        let Heads { keys: kv_heads, size: head_dim, .. } = self.of.heads;
         let mut rows = Vec::with_capacity(self.tile.slots.len() * head_dim);
         for slot in &self.tile.slots {
             rows.extend_from_slice(&all[(slot * kv_heads + self.kv_head) * head_dim..][..head_dim]);
@@ -113,15 +112,24 @@ impl Part<'_> {
         rows
     }
 
+    /// Adds left · panel to the first `columns` of rows that are `width` apart in `sum`.
+    fn add_product(&self, sum: &mut [f32], width: usize, left: Strided<'_>, panel: &[Lane], columns: usize) {
+        let block = &mut Block::within(sum, width, [left.shape[0], columns]);
+        match self.of.bf16 {
+            Some(unit) => unit.add_panel(block, left, panel),
+            None => gemm::add_panel(block, left, panel),
+        }
+    }
+
     fn times_lanes(&self, left: Strided<'_>, right: &[Lane]) -> Vec<Lane> {
         let mut product = vec![[0.0; LANES]; left.shape[0]];
-        add_panel(product.as_flattened_mut(), LANES, left, right, self.vector_lanes());
+        self.add_product(product.as_flattened_mut(), LANES, left, right, self.vector_lanes());
         product
     }
 
     /// The dot product of each slot's row with each lane's head of `all`.
     fn dots(&self, rows: &[f32], all: &[f32]) -> Vec<Lane> {
-        let head_dim = self.of.head_dim;
+        let head_dim = self.of.heads.size;
         let mut heads = vec![[0.0; LANES]; head_dim];
         for (lane, start) in self.starts().enumerate() {
             heads.iter_mut().zip(&all[start..]).for_each(|(lanes, &value)| lanes[lane] = value);
@@ -132,7 +140,7 @@ impl Part<'_> {
 
     /// Each lane's weighted sum of the slots' rows.
     fn mix(&self, rows: &[f32], weights: &[Lane]) -> Vec<Lane> {
-        let head_dim = self.of.head_dim;
+        let head_dim = self.of.heads.size;
         self.times_lanes(
             Strided { values: rows, shape: [head_dim, weights.len()], strides: [1, head_dim] },
             weights,
@@ -144,14 +152,14 @@ impl Part<'_> {
         let mut weights = self.dots(keys, self.of.queries);
         let (part, scores) = (*self, &mut weights[..]);
         with_simd!(<> |_simd, part: Part<'a>, scores: &'a mut [Lane]| {
-            softmax_down(scores, part.vector_lanes(), &part.tile.seen_by, part.scale());
+            softmax_down(scores, part.vector_lanes(), &part.tile.seen_by, part.of.heads.scale());
         });
         weights
     }
 
     /// Adds to each slot's row of `sums` the lanes' heads of `all`, as the slot weighs them.
     fn spread(&self, weights: &[Lane], all: &[f32], sums: &mut [f32]) {
-        let head_dim = self.of.head_dim;
+        let head_dim = self.of.heads.size;
         for first in (0..head_dim).step_by(LANES) {
             let (columns, mut panel) = (LANES.min(head_dim - first), vec![[0.0; LANES]; self.lanes()]);
             for (lane, start) in panel.iter_mut().zip(self.starts()) {
@@ -160,7 +168,7 @@ impl Part<'_> {
             let mut rest = weights.as_flattened();
             for run in self.tile.slots.chunk_by(|slot, next| slot + 1 == *next) {
                 let left = Strided { values: rest, shape: [run.len(), self.lanes()], strides: [LANES, 1] };
-                add_panel(&mut sums[run[0] * head_dim + first..], head_dim, left, &panel, columns);
+                self.add_product(&mut sums[run[0] * head_dim + first..], head_dim, left, &panel, columns);
                 rest = &rest[run.len() * LANES..];
             }
         }
@@ -171,7 +179,7 @@ impl Part<'_> {
         let keys = self.at_slots(self.of.keys);
         let (weights, mut score_grads) =
             (self.weights(&keys), self.dots(&self.at_slots(self.of.values), grad));
-        let (chances, grads, scale) = (&weights[..], &mut score_grads[..], self.scale());
+        let (chances, grads, scale) = (&weights[..], &mut score_grads[..], self.of.heads.scale());
         with_simd!(<> |_simd, chances: &'a [Lane], grads: &'a mut [Lane], scale: f32| {
             let mut expected = [0.0; LANES];
             for (grads, chances) in grads.iter().zip(chances) {

@@ -4,20 +4,19 @@
 //! result does not depend on what it is batched with.
 #![allow(unsafe_code)]
 
-use std::ops::Range;
+use std::cell::RefCell;
 
 use pulp::Simd;
 
-use super::{simd::with_simd, threads};
+use super::{
+    output::{Block, Corner},
+    simd::with_simd,
+};
 
 /// Columns in a panel.
 pub const LANES: usize = 32;
 /// Rows of a panel, which then fits the first-level cache. A multiple of [`LANES`].
 pub const DEPTH: usize = 192;
-/// Rows that reuse a panel, which spreads the cost of filling it.
-const BLOCK_ROWS: usize = 480;
-/// Multiply-adds below which waking a thread costs more than it saves.
-const THREADED_WORK: usize = 50_000;
 
 pub type Lane = [f32; LANES];
 
@@ -28,10 +27,6 @@ const fn tile_rows<S: Simd>() -> usize {
         _ if cfg!(target_arch = "wasm32") => 4,
         _ => 6,
     }
-}
-
-pub fn task_count(multiply_adds: usize) -> usize {
-    if multiply_adds < THREADED_WORK { 1 } else { 2 * threads::count() }
 }
 
 /// The right side of a product.
@@ -53,7 +48,16 @@ pub struct Strided<'a> {
     pub strides: [usize; 2],
 }
 
-impl Strided<'_> {
+impl<'a> Strided<'a> {
+    pub fn row_major(values: &'a [f32], width: usize) -> Self {
+        Self { values, shape: [values.len() / width, width], strides: [width, 1] }
+    }
+
+    pub fn transposed(self) -> Self {
+        let Self { values, shape: [rows, columns], strides: [down, across] } = self;
+        Self { values, shape: [columns, rows], strides: [across, down] }
+    }
+
     fn assert_in_bounds(&self) {
         let last =
             |axis: usize| self.shape[axis].checked_sub(1).expect("it is not empty") * self.strides[axis];
@@ -82,57 +86,37 @@ impl Panels for Strided<'_> {
     }
 }
 
-/// The output, which tasks write in disjoint rectangles.
-#[derive(Clone, Copy)]
-struct Output {
-    start: *mut f32,
-    width: usize,
-}
-
-// SAFETY: `accumulate` holds the only borrow of the output, and no two tasks touch the same value.
-unsafe impl Sync for Output {}
-
 #[repr(align(64))]
 struct Panel([Lane; DEPTH]);
 
-/// sum += left · right
-pub fn accumulate<P: Panels>(sum: &mut [f32], left: Strided<'_>, right: &P) {
-    let ([rows, depth], [right_depth, width]) = (left.shape, right.shape());
-    assert!(depth == right_depth && sum.len() == rows * width, "the shapes of a product disagree");
-    if sum.is_empty() || depth == 0 {
-        return;
-    }
+thread_local! {
+    /// Clearing a new one would take longer than a small product.
+    static PANEL: RefCell<Box<Panel>> = RefCell::new(Box::new(Panel([[0.0; LANES]; DEPTH])));
+}
+
+/// Adds to `block` its part of left · right.
+pub fn add_product<P: Panels>(block: &mut Block<'_>, left: Strided<'_>, right: &P) {
+    let [depth, width] = right.shape();
+    assert!(left.shape[1] == depth && block.columns().end <= width, "the shapes of a product disagree");
+    assert!(block.rows().end <= left.shape[0]);
     left.assert_in_bounds();
-
-    let wanted = task_count(rows * depth * width);
-    let panels = width.div_ceil(LANES);
-    let column_tasks = wanted.min(panels);
-    let first_column = |task: usize| width.min(task * panels / column_tasks * LANES);
-    let row_tasks = rows.div_ceil(BLOCK_ROWS).max(wanted / column_tasks);
-    // Whole tiles, of any height.
-    let task_rows = rows.div_ceil(row_tasks).next_multiple_of(24);
-    let output = &Output { start: sum.as_mut_ptr(), width };
-
-    threads::map(rows.div_ceil(task_rows) * column_tasks, |task| {
-        let (row, part) = (task / column_tasks * task_rows, task % column_tasks);
-        let (rows, columns) = (row..rows.min(row + task_rows), first_column(part)..first_column(part + 1));
-        with_simd!(<P: Panels> |simd, output: &'a Output, left: Strided<'a>, right: &'a P,
-            rows: Range<usize>, columns: Range<usize>| {
-            block(simd, *output, left, right, rows, columns);
+    PANEL.with_borrow_mut(|buffer| {
+        let (block, buffer) = (block.reborrow(), &mut **buffer);
+        with_simd!(<P: Panels> |simd, block: Block<'a>, left: Strided<'a>, right: &'a P, buffer: &'a mut Panel| {
+            by_panels(simd, block, left, right, buffer);
         });
     });
 }
 
 #[inline(always)]
-fn block<S: Simd>(
+fn by_panels<S: Simd>(
     simd: S,
-    output: Output,
+    mut block: Block<'_>,
     left: Strided<'_>,
     right: &impl Panels,
-    rows: Range<usize>,
-    columns: Range<usize>,
+    buffer: &mut Panel,
 ) {
-    let mut buffer = Panel([[0.0; LANES]; DEPTH]);
+    let (rows, columns) = (block.rows(), block.columns());
     for start in (0..left.shape[1]).step_by(DEPTH) {
         let panel = &mut buffer.0[..DEPTH.min(left.shape[1] - start)];
         for column in columns.clone().step_by(LANES) {
@@ -144,31 +128,35 @@ fn block<S: Simd>(
                 if let Some(square) = next_panel.next() {
                     right.expect(square, column + LANES);
                 }
-                // SAFETY: `accumulate` checked that every row and depth of `left` is in bounds, and
-                // these rows and columns of the output belong to this task.
+                // SAFETY: `add_product` checked that these rows of `left` are in bounds, and the tile is
+                // within the block.
                 unsafe {
                     let inputs = left.values.as_ptr().add(row * left.strides[0] + start * left.strides[1]);
-                    let corner = Output { start: output.start.add(row * output.width + column), ..output };
-                    tile_of(simd, [rows.end - row, lanes], corner, inputs, left.strides, panel);
+                    tile_of(
+                        simd,
+                        [rows.end - row, lanes],
+                        block.corner(row, column),
+                        inputs,
+                        left.strides,
+                        panel,
+                    );
                 }
             }
         }
     }
 }
 
-/// On one thread, adds left · panel to the first `columns` of rows that are `width` apart in `sum`.
-pub fn add_panel(sum: &mut [f32], width: usize, left: Strided<'_>, panel: &[Lane], columns: usize) {
-    let [rows, depth] = left.shape;
-    assert!(depth == panel.len() && columns <= LANES && (rows - 1) * width + columns <= sum.len());
+/// Adds left · panel to a block that starts at the first row and column.
+pub fn add_panel(block: &mut Block<'_>, left: Strided<'_>, panel: &[Lane]) {
+    assert!(left.shape == [block.rows().len(), panel.len()] && block.columns().len() <= LANES);
     left.assert_in_bounds();
-    with_simd!(<> |simd, sum: &'a mut [f32], width: usize, left: Strided<'a>, panel: &'a [Lane], columns: usize| {
-        for row in (0..left.shape[0]).step_by(tile_rows::<S>()) {
-            // SAFETY: both bounds were checked above.
-            unsafe {
-                let corner = Output { start: sum.as_mut_ptr().add(row * width), width };
-                let inputs = left.values.as_ptr().add(row * left.strides[0]);
-                tile_of(simd, [left.shape[0] - row, columns], corner, inputs, left.strides, panel);
-            }
+    let block = block.reborrow();
+    with_simd!(<> |simd, block: Block<'a>, left: Strided<'a>, panel: &'a [Lane]| {
+        let (mut block, rows) = (block, left.shape[0]);
+        for row in (0..rows).step_by(tile_rows::<S>()) {
+            let (shape, corner) = ([rows - row, block.columns().len()], block.corner(row, 0));
+            // SAFETY: both shapes were checked above.
+            unsafe { tile_of(simd, shape, corner, left.values.as_ptr().add(row * left.strides[0]), left.strides, panel) }
         }
     });
 }
@@ -178,7 +166,7 @@ pub fn add_panel(sum: &mut [f32], width: usize, left: Strided<'_>, panel: &[Lane
 unsafe fn tile_of<S: Simd>(
     simd: S,
     [rows, lanes]: [usize; 2],
-    corner: Output,
+    corner: Corner,
     inputs: *const f32,
     strides: [usize; 2],
     panel: &[Lane],
@@ -216,7 +204,7 @@ pub fn prefetch<T>(address: *const T) {
 #[inline(always)]
 unsafe fn tile<S: Simd, const ROWS: usize, const VECTORS: usize>(
     simd: S,
-    corner: Output,
+    corner: Corner,
     lanes: usize,
     inputs: *const f32,
     strides: [usize; 2],

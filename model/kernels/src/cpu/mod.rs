@@ -1,40 +1,42 @@
 //! The SIMD forms, for Burn's Flex backend: threaded natively, one thread of simd128 in wasm.
 
 mod attention;
+mod bf16;
 mod code_book;
+mod frozen;
 mod gemm;
+mod int8;
+mod lora;
+mod output;
 mod packed;
 mod rowwise;
 mod simd;
+#[cfg(test)]
+mod tests;
 pub(crate) mod threads;
 mod tiles;
+mod transpose;
+mod trial;
 
-use std::{ops::Range, sync::OnceLock};
+use std::{array, ops::Range, sync::OnceLock};
 
 use burn::tensor::{Tensor, TensorData, TensorPrimitive};
 use burn_flex::{Flex, FlexDevice, FlexTensor};
 
+pub use self::simd::exponentials_sum;
 use self::{
     attention::Attention,
-    gemm::{Panels, Strided},
-    packed::{Packed, Untransposed},
+    frozen::{Input, Matrix, Method},
+    gemm::Strided,
+    lora::Lora,
+    output::by_blocks,
+    packed::Packed,
     simd::{dot, with_simd},
 };
-use crate::{Dropout, Kernels, Mask, Qkv, Rotation, Rows, Weights};
-
-/// The instruction set that the SIMD forms use here, and their threads.
-pub fn describe() -> (&'static str, usize) {
-    let mut lanes = 0;
-    let found = &mut lanes;
-    with_simd!(<> |_simd, found: &'a mut usize| { *found = S::F32_LANES });
-    let name = match lanes {
-        16 => "AVX-512",
-        8 => "AVX2",
-        4 => "128-bit SIMD",
-        _ => "no SIMD",
-    };
-    (name, threads::count())
-}
+use crate::{
+    Arithmetic, Heads, Kernels, Linear, LoraPair, Mask, Path, Precision, Qkv, Rotation, Rows, Weights,
+    with_room_for,
+};
 
 /// A tensor's values in row-major order.
 struct Host(FlexTensor);
@@ -80,13 +82,6 @@ fn strided(tensor: &FlexTensor) -> Strided<'_> {
     }
 }
 
-fn multiply(sum: Option<Rows<Flex>>, left: Rows<Flex>, right: &impl Panels) -> Rows<Flex> {
-    let shape = [left.dims()[0], right.shape()[1]];
-    let mut sum = Host::new(sum.unwrap_or_else(|| rows(vec![0.0; shape[0] * shape[1]], shape[1])));
-    gemm::accumulate(sum.values_mut(), strided(&left.into_primitive().tensor()), right);
-    sum.into_rows()
-}
-
 /// Edits `x` in place, one row at a time.
 fn edit_rows(x: Rows<Flex>, edit: impl rowwise::Edit) -> Rows<Flex> {
     let [_, width] = x.dims();
@@ -96,56 +91,141 @@ fn edit_rows(x: Rows<Flex>, edit: impl rowwise::Edit) -> Rows<Flex> {
 }
 
 fn with_attention<T>(
-    inputs: Qkv<Flex>,
-    mask: &Mask<Flex>,
-    head_dim: usize,
+    inputs: Qkv<Rows<Flex>>,
+    plan: &tiles::Plan,
+    arithmetic: Arithmetic,
     run: impl Fn(Attention) -> T,
 ) -> T {
-    let (heads, kv_heads) = (inputs.queries.dims()[1] / head_dim, inputs.keys.dims()[1] / head_dim);
     let [queries, keys, values] = [inputs.queries, inputs.keys, inputs.values].map(Host::new);
     run(Attention {
         queries: queries.values(),
         keys: keys.values(),
         values: values.values(),
-        tiles: &tiles::plan(mask.visible(), heads / kv_heads),
-        heads,
-        kv_heads,
-        head_dim,
+        tiles: &plan.tiles,
+        heads: plan.heads,
+        bf16: Method::of(arithmetic, Precision::F32).bf16(),
     })
 }
 
 impl Kernels for Flex {
-    type Matrix = Packed;
+    /// Each product rounds its own operands, so the residual stream loses nothing.
+    type Activations = Rows<Self>;
+    type Matrix = Matrix;
+    type Lora = Lora;
+    type AttentionPlan = tiles::Plan;
 
     fn run<T: Send>(work: impl FnOnce() -> T + Send) -> T {
         threads::inside(work)
     }
 
-    fn matrix(weights: Weights, _: &FlexDevice) -> Packed {
-        Packed::new(weights)
+    fn path(allowed: Arithmetic, precision: Precision) -> Path {
+        Method::of(allowed, precision).path()
     }
 
-    fn part(matrix: &Packed, outputs: Range<usize>) -> Packed {
+    fn activations(rows: Rows<Self>) -> Rows<Self> {
+        rows
+    }
+
+    fn rows(x: Rows<Self>) -> Rows<Self> {
+        x
+    }
+
+    fn matrix(weights: Weights, _: &FlexDevice) -> Matrix {
+        Matrix::new(Packed::new(weights))
+    }
+
+    fn part(matrix: &Matrix, outputs: Range<usize>) -> Matrix {
         matrix.part(outputs)
     }
 
-    fn embed(matrix: &Packed, ids: &[u32]) -> Rows<Self> {
-        rows(ids.iter().flat_map(|&id| matrix.row(id as usize)).collect(), matrix.inputs())
+    fn lora(LoraPair { a, b }: LoraPair<Self>, scale: f32) -> Lora {
+        let rank = a.dims()[0];
+        let [a, b_transposed] = [a, b.transpose()].map(|matrix| Host::new(matrix).values().to_vec());
+        Lora { a, b_transposed, rank, scale }
     }
 
-    fn project(x: Rows<Self>, matrix: &Packed) -> Rows<Self> {
-        match x.dims() {
-            [1, _] => rows(matrix.project_one(Host::new(x).values()), matrix.shape()[1]),
-            _ => multiply(None, x, matrix),
-        }
+    fn attention_plan(mask: &Mask, heads: Heads, _: &FlexDevice) -> tiles::Plan {
+        tiles::plan(mask, heads)
     }
 
-    fn project_backward(sum: Option<Rows<Self>>, grad: Rows<Self>, matrix: &Packed) -> Rows<Self> {
-        multiply(sum, grad, &Untransposed(matrix))
+    fn embed(matrix: &Matrix, ids: &[u32]) -> Rows<Self> {
+        rows(ids.iter().flat_map(|&id| matrix.stored.row(id as usize)).collect(), matrix.stored.inputs())
     }
 
-    fn product(sum: Option<Rows<Self>>, left: Rows<Self>, right: Rows<Self>) -> Rows<Self> {
-        multiply(sum, left, &strided(&right.into_primitive().tensor()))
+    fn project<const N: usize>(
+        x: &Rows<Self>,
+        layers: [Linear<'_, Self>; N],
+        arithmetic: Arithmetic,
+    ) -> [Rows<Self>; N] {
+        let ([tokens, width], x) = (x.dims(), Host::new(x.clone()));
+        let (input, widths) =
+            (Input::new(x.values(), width), layers.each_ref().map(|layer| layer.matrix.outputs()));
+        let products = layers.each_ref().map(|layer| layer.matrix.forward(&input, arithmetic));
+        let loras = layers
+            .each_ref()
+            .map(|layer| layer.lora.map(|lora| (lora, lora.low_rank(x.values(), layer.dropout))));
+        let outputs = by_blocks(tokens, widths, width, |layer, block| {
+            products[layer].add_to(block);
+            if let Some((lora, low_rank)) = &loras[layer] {
+                lora.add_output(block, low_rank);
+            }
+        });
+        outputs.map(|values| {
+            let width = values.len() / tokens;
+            rows(values, width)
+        })
+    }
+
+    fn project_backward<const N: usize>(
+        grads: [Rows<Self>; N],
+        x: &Rows<Self>,
+        layers: [Linear<'_, Self>; N],
+        arithmetic: Arithmetic,
+    ) -> (Rows<Self>, [Option<LoraPair<Self>>; N]) {
+        let ([tokens, width], x, grads) = (x.dims(), Host::new(x.clone()), grads.map(Host::new));
+        let widths = layers.each_ref().map(|layer| layer.matrix.outputs());
+        let inputs: [_; N] = array::from_fn(|at| Input::new(grads[at].values(), widths[at]));
+        let products: [_; N] = array::from_fn(|at| layers[at].matrix.backward(&inputs[at], arithmetic));
+        let loras: [_; N] = array::from_fn(|at| {
+            let Linear { lora, dropout, .. } = layers[at];
+            lora.map(|lora| (lora, dropout, lora.backward(grads[at].values(), x.values(), dropout)))
+        });
+        let [sum] = by_blocks(tokens, [width], widths.iter().sum(), |_, block| {
+            products.iter().for_each(|product| product.add_to(block));
+            for (lora, dropout, gradients) in loras.iter().flatten() {
+                lora.add_input_grad(block, &gradients.low_rank, *dropout);
+            }
+        });
+        let pair = |(lora, _, gradients): (&Lora, _, lora::Gradients)| {
+            let outputs = gradients.b_transposed.len() / lora.rank;
+            LoraPair { a: rows(gradients.a, width), b: rows(gradients.b_transposed, outputs).transpose() }
+        };
+        (rows(sum, width), loras.map(|lora| lora.map(pair)))
+    }
+
+    fn logits(states: Rows<Self>, matrix: &Matrix, arithmetic: Arithmetic) -> Rows<Self> {
+        let [logits] = Self::project(&states, [Linear::frozen(matrix)], arithmetic);
+        logits
+    }
+
+    fn logits_backward(grad: Rows<Self>, matrix: &Matrix, arithmetic: Arithmetic) -> Rows<Self> {
+        let ([tokens, outputs], grad, width) = (grad.dims(), Host::new(grad), matrix.stored.inputs());
+        let input = Input::new(grad.values(), outputs);
+        let product = matrix.backward(&input, arithmetic);
+        let [states] = by_blocks(tokens, [width], outputs, |_, block| product.add_to(block));
+        rows(states, width)
+    }
+
+    fn product(left: Rows<Self>, right: Rows<Self>) -> Rows<Self> {
+        let [left, right] = [left, right].map(|matrix| matrix.into_primitive().tensor());
+        let (left, right) = (strided(&left), strided(&right));
+        let ([tokens, depth], width) = (left.shape, right.shape[1]);
+        let [product] = by_blocks(tokens, [width], depth, |_, block| gemm::add_product(block, left, &right));
+        rows(product, width)
+    }
+
+    fn add(x: Rows<Self>, other: &Rows<Self>) -> Rows<Self> {
+        edit_rows(x, rowwise::Add { other: Host::new(other.clone()).values() })
     }
 
     fn rms_norm(x: Rows<Self>, gain: Tensor<Self, 1>, epsilon: f32) -> Rows<Self> {
@@ -175,24 +255,28 @@ impl Kernels for Flex {
         [gate_grad, edit_rows(grad, rowwise::TimesSilu { gate: gate.values() })]
     }
 
-    fn attend(inputs: Qkv<Self>, mask: &Mask<Self>, head_dim: usize) -> Rows<Self> {
-        with_attention(inputs, mask, head_dim, |attention| {
-            rows(attention.forward(), attention.heads * head_dim)
-        })
+    fn attend(inputs: Qkv<Rows<Self>>, plan: &tiles::Plan, arithmetic: Arithmetic) -> Rows<Self> {
+        let width = inputs.queries.dims()[1];
+        with_attention(inputs, plan, arithmetic, |attention| rows(attention.forward(), width))
     }
 
-    fn attend_backward(grad: Rows<Self>, inputs: Qkv<Self>, mask: &Mask<Self>, head_dim: usize) -> Qkv<Self> {
-        let grad = Host::new(grad);
-        with_attention(inputs, mask, head_dim, |attention| {
+    fn attend_backward(
+        grad: Rows<Self>,
+        inputs: Qkv<Rows<Self>>,
+        plan: &tiles::Plan,
+        arithmetic: Arithmetic,
+    ) -> Qkv<Rows<Self>> {
+        let (width, kv_width, grad) = (inputs.queries.dims()[1], inputs.keys.dims()[1], Host::new(grad));
+        with_attention(inputs, plan, arithmetic, |attention| {
             let [queries, keys, values] = attention.backward(grad.values());
-            let (width, kv_width) = (attention.heads * head_dim, attention.kv_heads * head_dim);
             Qkv { queries: rows(queries, width), keys: rows(keys, kv_width), values: rows(values, kv_width) }
         })
     }
 
-    // Flex's own copies the whole tensor.
-    fn write_rows(stored: Rows<Self>, start: usize, new: Rows<Self>) -> Rows<Self> {
-        let (start, mut stored, new) = (start * new.dims()[1], Host::new(stored), Host::new(new));
+    // Flex's own `slice_assign` copies the whole tensor.
+    fn write_rows(stored: Option<Rows<Self>>, start: usize, new: Rows<Self>, spare: usize) -> Rows<Self> {
+        let mut stored = Host::new(with_room_for(stored, start, &new, spare));
+        let (start, new) = (start * new.dims()[1], Host::new(new));
         stored.values_mut()[start..][..new.values().len()].copy_from_slice(new.values());
         stored.into_rows()
     }
@@ -213,54 +297,5 @@ impl Kernels for Flex {
             }
         });
         rows(sums, 1).flatten(0, 1)
-    }
-
-    fn dropout(x: Rows<Self>, dropout: Dropout<'_>) -> Rows<Self> {
-        edit_rows(x, dropout)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use std::sync::Mutex;
-
-    use pulp::Arch;
-
-    use super::*;
-    use crate::{Precision, check};
-
-    /// Stands in for the CPU's best instruction set.
-    pub static ARCH: Mutex<Option<Arch>> = Mutex::new(None);
-
-    #[test]
-    fn every_instruction_set_matches_the_reference_whatever_the_batch() {
-        let mut sets = vec![Arch::Scalar, Arch::new()];
-        #[cfg(target_arch = "x86_64")]
-        sets.extend(pulp::x86::V3::try_new().map(Arch::V3));
-        for arch in sets {
-            *ARCH.lock().unwrap() = Some(arch);
-            for (operation, error) in check::against_reference::<Flex>(&FlexDevice, 40, false) {
-                assert!(error < 1e-5, "{operation} is off by {error} with {arch:?}");
-            }
-            for precision in [Precision::F32, Precision::BF16, Precision::Nf4] {
-                let mut random = check::Random::new(1);
-                let matrix = Flex::matrix(random.weights([70, 613], precision), &FlexDevice);
-                let x = Rows::<Flex>::from_data(random.values([11, 613]), &FlexDevice);
-                let together = Flex::project(x.clone(), &matrix).narrow(0, 9, 1);
-                assert_eq!(Flex::project(x.narrow(0, 9, 1), &matrix).into_data(), together.into_data());
-            }
-        }
-    }
-
-    #[test]
-    fn dropout_drops_its_share_and_keeps_the_mean() {
-        let keys: Vec<u32> = (0..200).collect();
-        let kept =
-            Flex::dropout(Tensor::ones([200, 500], &FlexDevice), Dropout { rate: 0.2, keys: &keys, salt: 0 });
-        let kept: Vec<f32> = kept.into_data().into_vec().unwrap();
-        let dropped = kept.iter().filter(|&&value| value == 0.0).count();
-        assert!((19_500..20_500).contains(&dropped), "{dropped} of 100,000 were dropped");
-        assert!(kept.iter().all(|&value| value == 0.0 || value == 1.25));
-        assert_ne!(kept[..500], kept[500..1000]);
     }
 }

@@ -1,14 +1,17 @@
 //! A frozen matrix, laid out as the panels that the matrix product reads.
 
-use std::{array, ops::Range, sync::Arc};
+use std::{ops::Range, sync::Arc};
 
 use pulp::Simd;
 
 use super::{
+    bf16::SQUARE,
     code_book::look_up,
-    gemm::{DEPTH, LANES, Lane, Panels, prefetch, task_count},
+    gemm::{DEPTH, LANES, Lane, Panels, prefetch},
+    output::Block,
     simd::{add_scaled, with_simd},
     threads,
+    transpose::transpose,
 };
 use crate::{Precision, Weights, nf4};
 
@@ -17,32 +20,7 @@ const HALF: usize = LANES / 2;
 /// The same word of [`LANES`] consecutive rows.
 #[derive(Clone, Copy, Default)]
 #[repr(align(64))]
-struct Words([u32; LANES]);
-
-impl Words {
-    /// NF4's codes are looked up a byte of every row at a time, so `by_byte` keeps those together.
-    fn set(&mut self, lane: usize, word: u32, by_byte: bool) {
-        if by_byte {
-            let bytes: &mut [[u8; LANES]; 4] = bytemuck::cast_mut(&mut self.0);
-            bytes.iter_mut().zip(word.to_le_bytes()).for_each(|(bytes, byte)| bytes[lane] = byte);
-        } else {
-            self.0[lane] = word;
-        }
-    }
-
-    fn get(&self, lane: usize, by_byte: bool) -> u32 {
-        if by_byte { u32::from_le_bytes(self.bytes().map(|bytes| bytes[lane])) } else { self.0[lane] }
-    }
-
-    #[inline(always)]
-    fn bytes(&self) -> &[[u8; LANES]; 4] {
-        bytemuck::cast_ref(&self.0)
-    }
-}
-
-fn holds_codes(precision: Precision, word: usize) -> bool {
-    precision == Precision::Nf4 && !word.is_multiple_of(nf4::BLOCK_WORDS)
-}
+pub struct Words(pub [u32; LANES]);
 
 /// Rows of an `[outputs, inputs]` matrix W. As [`Panels`] it is Wᵀ.
 ///
@@ -85,22 +63,37 @@ impl Sink for Dot<'_> {
 impl Packed {
     pub(super) fn new(weights: Weights) -> Self {
         let weights = weights.for_kernels();
-        let (outputs, row_words) = (weights.shape[0], weights.row_words());
-        let mut words = vec![Words::default(); outputs.div_ceil(LANES) * row_words];
-        threads::for_chunks(&mut words, row_words, |panel, words| {
-            for output in panel * LANES..outputs.min((panel + 1) * LANES) {
-                for (at, (words, word)) in words.iter_mut().zip(weights.words(output)).enumerate() {
-                    words.set(output % LANES, word, holds_codes(weights.precision, at));
+        Self::from_panels(weights.shape, weights.precision, |first, words| {
+            for output in first..weights.shape[0].min(first + LANES) {
+                for (words, word) in words.iter_mut().zip(weights.words(output)) {
+                    words.0[output - first] = word;
                 }
             }
-        });
-        Self {
-            shape: weights.shape,
-            precision: weights.precision,
-            words: Arc::new(words),
-            start: 0,
-            row_words,
-        }
+        })
+    }
+
+    /// `write` gets the first of each [`LANES`] outputs, with their words, which start as zeros.
+    pub(super) fn from_panels(
+        shape: [usize; 2],
+        precision: Precision,
+        write: impl Fn(usize, &mut [Words]) + Sync,
+    ) -> Self {
+        // The bf16 product reads whole squares.
+        let multiple = if precision == Precision::BF16 { SQUARE } else { 1 };
+        let row_words = precision.bytes(shape[1]).div_ceil(4).next_multiple_of(multiple);
+        let mut words = vec![Words::default(); shape[0].div_ceil(LANES) * row_words];
+        threads::for_chunks(&mut words, row_words, |panel, words| write(panel * LANES, words));
+        Self { shape, precision, words: Arc::new(words), start: 0, row_words }
+    }
+
+    pub(super) fn precision(&self) -> Precision {
+        self.precision
+    }
+
+    /// All the words of the [`LANES`] outputs that include `output`.
+    #[inline(always)]
+    pub(super) fn panel(&self, output: usize) -> &[Words] {
+        &self.words[self.at(0, output)..][..self.row_words]
     }
 
     pub(super) fn part(&self, outputs: Range<usize>) -> Self {
@@ -113,9 +106,8 @@ impl Packed {
     }
 
     pub(super) fn row(&self, output: usize) -> Vec<f32> {
-        let words = &self.words[self.at(0, output)..][..self.row_words];
-        let word = |(at, words): (usize, &Words)| words.get(output % LANES, holds_codes(self.precision, at));
-        let bytes = words.iter().enumerate().map(word).flat_map(u32::to_le_bytes).collect();
+        let bytes =
+            self.panel(output).iter().flat_map(|words| words.0[output % LANES].to_le_bytes()).collect();
         Weights { shape: [1, self.inputs()], precision: self.precision, bytes }.row(0)
     }
 
@@ -168,44 +160,30 @@ impl Packed {
                     let block = place / nf4::BLOCK * nf4::BLOCK_WORDS;
                     let scales: &Lane = bytemuck::cast_ref(&words[block].0);
                     let codes = &words[block + 1 + place % nf4::BLOCK / nf4::CODES_PER_WORD];
-                    for (pair, &codes) in codes.bytes().iter().enumerate() {
-                        for upper in [false, true] {
-                            let at = first + 2 * pair + usize::from(upper);
-                            if at < count {
-                                lane = look_up(simd, codes, upper);
-                                for (value, scale) in lane.iter_mut().zip(scales) {
-                                    *value *= scale;
-                                }
-                                sink.take(simd, at, lane);
-                            }
+                    for (at, mut lane) in (first..count).zip(look_up(simd, codes)) {
+                        for (value, scale) in lane.iter_mut().zip(scales) {
+                            *value *= scale;
                         }
+                        sink.take(simd, at, lane);
                     }
                 }
             }
         }
     }
 
-    /// x · Wᵀ for one token. No panel would be used twice, so the weights go straight from memory into
-    /// the sums, which are taken in the order of the general product.
-    pub(super) fn project_one(&self, x: &[f32]) -> Vec<f32> {
-        let mut product = vec![0.0; self.shape[0].next_multiple_of(LANES)];
-        let task_outputs = self.shape[0]
-            .div_ceil(task_count(self.shape[0] * x.len()).min(threads::count()))
-            .next_multiple_of(LANES);
-        threads::for_chunks(&mut product, task_outputs, |task, sums| {
-            let (matrix, first) = (self, task * task_outputs);
-            with_simd!(<> |simd, matrix: &'a Packed, x: &'a [f32], first: usize, sums: &'a mut [f32]| {
-                for (output, sums) in (first..).step_by(LANES).zip(sums.chunks_mut(LANES)) {
-                    for (input, inputs) in (0..).step_by(DEPTH).zip(x.chunks(DEPTH)) {
-                        let mut dot = Dot { inputs, sums: [0.0; LANES] };
-                        matrix.widen(simd, [input, output], inputs.len(), &mut dot);
-                        add_scaled(simd, sums, 1.0, &dot.sums);
-                    }
+    /// Adds x · Wᵀ to a block of one token. No panel would be used twice, so the weights go straight from
+    /// memory into the sums, which are taken in the order of the general product.
+    pub(super) fn add_one_product(&self, block: &mut Block<'_>, x: &[f32]) {
+        let (matrix, first, sums) = (self, block.columns().start, block.row(block.rows().start));
+        with_simd!(<> |simd, matrix: &'a Packed, x: &'a [f32], first: usize, sums: &'a mut [f32]| {
+            for (output, sums) in (first..).step_by(LANES).zip(sums.chunks_mut(LANES)) {
+                for (input, inputs) in (0..).step_by(DEPTH).zip(x.chunks(DEPTH)) {
+                    let mut dot = Dot { inputs, sums: [0.0; LANES] };
+                    matrix.widen(simd, [input, output], inputs.len(), &mut dot);
+                    add_scaled(simd, sums, 1.0, &dot.sums[..sums.len()]);
                 }
-            });
+            }
         });
-        product.truncate(self.shape[0]);
-        product
     }
 }
 
@@ -243,9 +221,7 @@ impl Panels for Untransposed<'_> {
         let inputs = LANES.min(self.0.inputs() - input);
         for (index, lanes) in panel.chunks_mut(LANES).enumerate() {
             self.0.fill(simd, input, output + index * LANES, &mut square[..inputs]);
-            for (row, lane) in lanes.iter_mut().enumerate() {
-                *lane = array::from_fn(|column| square[column][row % LANES]);
-            }
+            transpose(simd, &square, lanes);
         }
     }
 

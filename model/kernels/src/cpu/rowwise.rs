@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use pulp::Simd;
 
 use super::{
-    simd::{dot, exp, softmax, with_simd},
+    simd::{add_scaled, dot, exp, softmax, with_simd},
     threads,
 };
 use crate::Dropout;
@@ -31,6 +31,17 @@ pub fn apply<E: Edit>(values: &mut [f32], width: usize, edit: E) {
 #[inline(always)]
 fn row_of(values: &[f32], token: usize, width: usize) -> &[f32] {
     &values[token * width..][..width]
+}
+
+pub struct Add<'a> {
+    pub other: &'a [f32],
+}
+
+impl Edit for Add<'_> {
+    #[inline(always)]
+    fn edit<S: Simd>(&self, simd: S, token: usize, row: &mut [f32]) {
+        add_scaled(simd, row, 1.0, row_of(self.other, token, row.len()));
+    }
 }
 
 pub struct RmsNorm<'a> {
@@ -150,6 +161,6 @@ impl Edit for Softmax<'_> {
 impl Edit for Dropout<'_> {
     #[inline(always)]
     fn edit<S: Simd>(&self, _: S, token: usize, row: &mut [f32]) {
-        self.apply(token, row);
+        self.apply(token, 0, row);
     }
 }

@@ -2,11 +2,14 @@
 
 use pulp::{Arch, Simd};
 
+/// Adding 1.5 · 2²³ rounds to an integer, which lands in the low bits.
+pub const ROUNDER: f32 = 12_582_912.0;
+
 /// The best instruction set of this CPU.
 pub fn arch() -> Arch {
     #[cfg(test)]
-    if let Some(arch) = *super::tests::ARCH.lock().unwrap() {
-        return arch;
+    if let Some(processor) = super::tests::pretended() {
+        return processor.arch;
     }
     Arch::new()
 }
@@ -28,6 +31,18 @@ macro_rules! with_simd {
     }};
 }
 pub(super) use with_simd;
+
+pub fn name() -> &'static str {
+    let mut lanes = 0;
+    let found = &mut lanes;
+    with_simd!(<> |_simd, found: &'a mut usize| { *found = S::F32_LANES });
+    match lanes {
+        16 => "AVX-512",
+        8 => "AVX2",
+        4 => "128-bit SIMD",
+        _ => "no SIMD",
+    }
+}
 
 #[inline(always)]
 pub fn dot<S: Simd>(simd: S, a: &[f32], b: &[f32]) -> f32 {
@@ -76,6 +91,23 @@ fn highest<S: Simd>(simd: S, values: &[f32]) -> f32 {
     rest.iter().copied().fold(simd.reduce_max_f32s(highest), f32::max)
 }
 
+/// The highest score, and Σ eᶻ of the scores less that.
+pub fn exponentials_sum(scores: &[f32]) -> (f32, f64) {
+    let mut result = (0.0, 0.0);
+    let found = &mut result;
+    with_simd!(<> |simd, scores: &'a [f32], found: &'a mut (f32, f64)| {
+        found.0 = highest(simd, scores);
+        for part in scores.chunks(256) {
+            let mut terms = [0.0; 256];
+            for (term, score) in terms.iter_mut().zip(part) {
+                *term = exp_below(score - found.0);
+            }
+            found.1 += f64::from(sum(simd, &terms));
+        }
+    });
+    result
+}
+
 /// Turns scores into probabilities, and returns ln Σ eᶻ of them.
 #[inline(always)]
 pub fn softmax<S: Simd>(simd: S, scores: &mut [f32]) -> f32 {
@@ -100,8 +132,6 @@ pub fn exp_below(x: f32) -> f32 {
 /// eˣ to a few units in the last place, saturating at e^±80. Unlike libm's, it vectorises.
 #[inline(always)]
 pub fn exp(x: f32) -> f32 {
-    // Adding 1.5 · 2²³ rounds to an integer, which lands in the low bits.
-    const ROUNDER: f32 = 12_582_912.0;
     // ln 2 in two parts, the first short enough for its multiples to be exact.
     const LN_2_HIGH: f32 = 355.0 / 512.0;
     const LN_2_LOW: f32 = (std::f64::consts::LN_2 - LN_2_HIGH as f64) as f32;

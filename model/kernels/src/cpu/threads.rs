@@ -17,6 +17,13 @@ pub fn map<T: Send>(tasks: usize, run: impl Fn(usize) -> T + Sync + Send) -> Vec
     (0..tasks).map(run).collect()
 }
 
+pub fn for_each<T: Send>(tasks: Vec<T>, run: impl Fn(T) + Sync + Send) {
+    #[cfg(feature = "threads")]
+    tasks.into_par_iter().for_each(run);
+    #[cfg(not(feature = "threads"))]
+    tasks.into_iter().for_each(run);
+}
+
 /// Calls `run` with each chunk of `size` values and its index.
 pub fn for_chunks<T: Send>(values: &mut [T], size: usize, run: impl Fn(usize, &mut [T]) + Sync + Send) {
     #[cfg(feature = "threads")]

@@ -3,6 +3,12 @@
 use std::ops::Range;
 
 use super::gemm::LANES;
+use crate::{Heads, Mask};
+
+pub struct Plan {
+    pub(super) tiles: Vec<Tile>,
+    pub(super) heads: Heads,
+}
 
 /// Queries that share a key head, numbered `token * group + head within the group`.
 pub struct Tile {
@@ -14,7 +20,8 @@ pub struct Tile {
 }
 
 /// A tile ends early where the next token has little in common with it, as in a batch of unrelated prompts.
-pub fn plan(visible: &[Vec<Range<usize>>], group: usize) -> Vec<Tile> {
+pub fn plan(Mask(visible): &Mask, heads: Heads) -> Plan {
+    let group = heads.group();
     let (mut tiles, mut first, mut seen) = (Vec::new(), 0, Vec::new());
     for query in 0..visible.len() * group {
         let own = &visible[query / group];
@@ -28,7 +35,7 @@ pub fn plan(visible: &[Vec<Range<usize>>], group: usize) -> Vec<Tile> {
         }
     }
     tiles.push(tile(first..visible.len() * group, &seen, visible, group));
-    tiles
+    Plan { tiles, heads }
 }
 
 fn count(runs: &[Range<usize>]) -> usize {
