@@ -52,7 +52,7 @@ fn bench_counts_the_work_that_it_times() {
             "{real}"
         );
     }
-    scratch.assert_refused("bench tiny.toml --steps 11", &["44 questions", "--steps"]);
+    scratch.assert_refused("bench tiny.toml --steps 11", &["48 questions", "--steps"]);
 }
 
 #[test]

@@ -1,4 +1,4 @@
-"""TRL, PEFT and transformers doing the work that `era bench` times, in f32 on the CPU."""
+"""TRL, PEFT and transformers doing the work that `era bench` times. A first step only warms up."""
 
 import tempfile
 import time
@@ -14,8 +14,8 @@ PAIRS_PER_STEP = 4
 QUESTIONS_PER_BATCH = 8
 
 
-def load(name: str) -> tuple[transformers.PreTrainedModel, transformers.PreTrainedTokenizerBase]:
-    model = transformers.AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)
+def load(name: str, dtype: torch.dtype) -> tuple[transformers.PreTrainedModel, transformers.PreTrainedTokenizerBase]:
+    model = transformers.AutoModelForCausalLM.from_pretrained(name, dtype=dtype)
     return model, transformers.AutoTokenizer.from_pretrained(name)
 
 
@@ -23,9 +23,17 @@ def lora() -> peft.LoraConfig:
     return peft.LoraConfig(r=8, lora_alpha=16, target_modules="all-linear", task_type="CAUSAL_LM")
 
 
-def trl_pairs_per_second(name: str, questions: list[Question]) -> float:
+class StepClock(transformers.TrainerCallback):
+    def __init__(self) -> None:
+        self.ends: list[float] = []
+
+    def on_step_end(self, *_: object, **__: object) -> None:
+        self.ends.append(time.perf_counter())
+
+
+def trl_pairs_per_second(name: str, questions: list[Question], dtype: torch.dtype) -> float:
     """One pair a pass, so that TRL pads as little as it can, and no recomputation."""
-    model, tokenizer = load(name)
+    model, tokenizer = load(name, dtype)
     rows = [(question.open_book(), *question.preference()) for question in questions]
     pairs = [dict(zip(("prompt", "chosen", "rejected"), row, strict=True)) for row in rows]
     with tempfile.TemporaryDirectory() as folder:
@@ -35,18 +43,19 @@ def trl_pairs_per_second(name: str, questions: list[Question]) -> float:
             gradient_accumulation_steps=PAIRS_PER_STEP,
             num_train_epochs=1,
             gradient_checkpointing=False,
-            bf16=False,
+            bf16=dtype == torch.bfloat16,
             use_cpu=True,
             save_strategy="no",
             report_to=[],
+            train_sampling_strategy="sequential",
         )
         dataset = datasets.Dataset.from_list(pairs)
         trainer = trl.DPOTrainer(
             model, args=settings, train_dataset=dataset, processing_class=tokenizer, peft_config=lora()
         )
-        started = time.perf_counter()
+        trainer.add_callback(clock := StepClock())
         trainer.train()
-        return len(pairs) / (time.perf_counter() - started)
+        return (len(pairs) - PAIRS_PER_STEP) / (clock.ends[-1] - clock.ends[0])
 
 
 class PackedPair:
@@ -74,16 +83,16 @@ class PackedPair:
             logits_to_keep=self.slots,
             use_cache=False,
         ).logits[0]
-        by_token = logits.log_softmax(-1).gather(1, self.targets[:, None])
+        by_token = logits.float().log_softmax(-1).gather(1, self.targets[:, None])
         return by_token[: self.chosen_tokens].sum(), by_token[self.chosen_tokens :].sum()
 
 
-def peft_tokens_per_second(name: str, questions: list[Question]) -> float:
+def peft_tokens_per_second(name: str, questions: list[Question], dtype: torch.dtype) -> float:
     """ERA's own packed tokens, with the reference pass, and logits at the answers only."""
-    base, tokenizer = load(name)
+    base, tokenizer = load(name, dtype)
     model, pairs = peft.get_peft_model(base, lora()), [PackedPair(tokenizer, one) for one in questions]
     optimiser = torch.optim.AdamW([weight for weight in model.parameters() if weight.requires_grad])
-    started = time.perf_counter()
+    step_ends = []
     for number, pair in enumerate(pairs, start=1):
         with torch.no_grad(), model.disable_adapter():
             old_chosen, old_rejected = pair.log_probs(model, pair.with_passages)
@@ -93,12 +102,13 @@ def peft_tokens_per_second(name: str, questions: list[Question]) -> float:
         if number % PAIRS_PER_STEP == 0:
             optimiser.step()
             optimiser.zero_grad()
-    return sum(len(pair.ids) for pair in pairs) / (time.perf_counter() - started)
+            step_ends.append(time.perf_counter())
+    return sum(len(pair.ids) for pair in pairs[PAIRS_PER_STEP:]) / (step_ends[-1] - step_ends[0])
 
 
-def generate_questions_per_second(name: str, questions: list[Question]) -> float:
+def generate_questions_per_second(name: str, questions: list[Question], dtype: torch.dtype) -> float:
     """Ten closed-book samples of each question, each stopping at its first line break."""
-    model, tokenizer = load(name)
+    model, tokenizer = load(name, dtype)
     line_ends = [token for token in range(len(tokenizer)) if "\n" in tokenizer.decode([token])]
     started = time.perf_counter()
     for first in range(0, len(questions), QUESTIONS_PER_BATCH):

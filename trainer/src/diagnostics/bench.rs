@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use clap::ValueEnum;
-use engine::{Device, Engine, Pair, Source, Step, TrainingState};
+use engine::{Engine, Pair, Source, Step, TrainingState};
 use model::{AdapterShape, AdapterWeights, Config, Request, Sampling};
 use serde_json::{Value, json};
 
@@ -134,15 +134,9 @@ fn peak_resident_bytes() -> Option<u64> {
 }
 
 impl Bench<'_> {
-    /// A GPU compiles and tunes its kernels on their first use.
-    fn needs_warming(&self) -> bool {
-        self.machine.devices[0] != Device::CPU
-    }
-
+    /// Of a second run. In the first a GPU compiles its kernels, and the CPU faults its memory in.
     fn seconds(&self, mut work: impl FnMut() -> Result<()>) -> Result<f64> {
-        if self.needs_warming() {
-            work()?;
-        }
+        work()?;
         let started = Instant::now();
         work().map(|()| started.elapsed().as_secs_f64())
     }
@@ -203,7 +197,7 @@ impl Bench<'_> {
     /// Whole optimiser steps on new pairs, the reference pass included.
     fn training(&self) -> Result<Value> {
         let (recipe, per_step) = (self.recipe, self.recipe.train.pairs_per_step);
-        let warming = usize::from(self.needs_warming()) * per_step;
+        let warming = per_step;
         let pairs = self.pairs(warming + self.options.steps * per_step)?;
         let longest = pairs.iter().map(Pair::tokens).max().unwrap_or(0);
         let plan = self.machine.plan(recipe, self.config, longest)?;

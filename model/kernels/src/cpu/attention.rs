@@ -44,8 +44,8 @@ impl Attention<'_> {
     pub fn forward(&self) -> Vec<f32> {
         let parts = threads::map(self.tiles.len() * self.heads.keys, |task| {
             let part = self.part(task / self.heads.keys, task % self.heads.keys);
-            let weights = part.weights(&part.at_slots(self.keys));
-            (part, part.mix(&part.at_slots(self.values), &weights))
+            let weights = part.weights(part.at_slots(self.keys, &mut Vec::new()));
+            (part, part.mix(part.at_slots(self.values, &mut Vec::new()), &weights))
         });
         let mut output = vec![0.0; self.queries.len()];
         parts.iter().for_each(|(part, lanes)| part.store(lanes, &mut output));
@@ -83,7 +83,7 @@ impl Part<'_> {
 
     /// Whole vectors are quicker than the exact lanes.
     fn vector_lanes(&self) -> usize {
-        self.lanes().next_power_of_two().max(8)
+        self.lanes().next_power_of_two().max(if cfg!(target_arch = "x86_64") { 8 } else { 4 })
     }
 
     /// Where each lane's head begins, in a matrix shaped like the queries.
@@ -102,14 +102,16 @@ impl Part<'_> {
         }
     }
 
-    /// This head's keys or values at the tile's slots, `[slots, head_dim]`.
-    fn at_slots(&self, all: &[f32]) -> Vec<f32> {
-        let Heads { keys: kv_heads, size: head_dim, .. } = self.of.heads;
-        let mut rows = Vec::with_capacity(self.tile.slots.len() * head_dim);
-        for slot in &self.tile.slots {
-            rows.extend_from_slice(&all[(slot * kv_heads + self.kv_head) * head_dim..][..head_dim]);
+    /// This head's keys or values at the tile's slots, `[slots, head_dim]`. Only scattered slots need `copy`.
+    fn at_slots<'a>(&self, all: &'a [f32], copy: &'a mut Vec<f32>) -> Strided<'a> {
+        let (Heads { keys: kv_heads, size: head_dim, .. }, slots) = (self.of.heads, &self.tile.slots);
+        let from = |slot: usize| &all[(slot * kv_heads + self.kv_head) * head_dim..];
+        if slots[slots.len() - 1] - slots[0] < slots.len() {
+            return Strided { values: from(slots[0]), shape: [slots.len(), head_dim], strides: [kv_heads * head_dim, 1] };
         }
-        rows
+        copy.reserve(slots.len() * head_dim);
+        slots.iter().for_each(|&slot| copy.extend_from_slice(&from(slot)[..head_dim]));
+        Strided::row_major(copy, head_dim)
     }
 
     /// Adds left · panel to the first `columns` of rows that are `width` apart in `sum`.
@@ -128,31 +130,32 @@ impl Part<'_> {
     }
 
     /// The dot product of each slot's row with each lane's head of `all`.
-    fn dots(&self, rows: &[f32], all: &[f32]) -> Vec<Lane> {
+    fn dots(&self, rows: Strided<'_>, all: &[f32]) -> Vec<Lane> {
         let head_dim = self.of.heads.size;
         let mut heads = vec![[0.0; LANES]; head_dim];
         for (lane, start) in self.starts().enumerate() {
             heads.iter_mut().zip(&all[start..]).for_each(|(lanes, &value)| lanes[lane] = value);
         }
-        let shape = [self.tile.slots.len(), head_dim];
-        self.times_lanes(Strided { values: rows, shape, strides: [head_dim, 1] }, &heads)
+        self.times_lanes(rows, &heads)
     }
 
     /// Each lane's weighted sum of the slots' rows.
-    fn mix(&self, rows: &[f32], weights: &[Lane]) -> Vec<Lane> {
-        let head_dim = self.of.heads.size;
-        self.times_lanes(
-            Strided { values: rows, shape: [head_dim, weights.len()], strides: [1, head_dim] },
-            weights,
-        )
+    fn mix(&self, rows: Strided<'_>, weights: &[Lane]) -> Vec<Lane> {
+        self.times_lanes(rows.transposed(), weights)
     }
 
     /// The softmax weight that each lane gives to each slot.
-    fn weights(&self, keys: &[f32]) -> Vec<Lane> {
+    fn weights(&self, keys: Strided<'_>) -> Vec<Lane> {
         let mut weights = self.dots(keys, self.of.queries);
         let (part, scores) = (*self, &mut weights[..]);
         with_simd!(<> |_simd, part: Part<'a>, scores: &'a mut [Lane]| {
-            softmax_down(scores, part.vector_lanes(), &part.tile.seen_by, part.of.heads.scale());
+            let (seen_by, scale) = (&part.tile.seen_by, part.of.heads.scale());
+            match part.vector_lanes() {
+                4 => softmax_down::<4>(scores, seen_by, scale),
+                8 => softmax_down::<8>(scores, seen_by, scale),
+                16 => softmax_down::<16>(scores, seen_by, scale),
+                _ => softmax_down::<LANES>(scores, seen_by, scale),
+            }
         });
         weights
     }
@@ -176,9 +179,10 @@ impl Part<'_> {
 
     /// Adds to the gradients of this head's keys and values, and returns those of the queries.
     fn backward(&self, grad: &[f32], [key_sums, value_sums]: &mut [Vec<f32>; 2]) -> Vec<Lane> {
-        let keys = self.at_slots(self.of.keys);
+        let mut copy = Vec::new();
+        let keys = self.at_slots(self.of.keys, &mut copy);
         let (weights, mut score_grads) =
-            (self.weights(&keys), self.dots(&self.at_slots(self.of.values), grad));
+            (self.weights(keys), self.dots(self.at_slots(self.of.values, &mut Vec::new()), grad));
         let (chances, grads, scale) = (&weights[..], &mut score_grads[..], self.of.heads.scale());
         with_simd!(<> |_simd, chances: &'a [Lane], grads: &'a mut [Lane], scale: f32| {
             let mut expected = [0.0; LANES];
@@ -195,23 +199,23 @@ impl Part<'_> {
         });
         self.spread(&score_grads, self.of.queries, key_sums);
         self.spread(&weights, grad, value_sums);
-        self.mix(&keys, &score_grads)
+        self.mix(keys, &score_grads)
     }
 }
 
-/// The softmax of `scale` · scores over the slots, in each of the first `lanes`.
+/// The softmax of `scale` · scores over the slots, in each of the first `USED` lanes.
 #[inline(always)]
-fn softmax_down(scores: &mut [Lane], lanes: usize, seen_by: &[u32], scale: f32) {
-    let (bits, lanes): ([u32; LANES], _) = (array::from_fn(|lane| 1 << lane), lanes.min(LANES));
-    let (mut highest, mut total) = ([f32::MIN; LANES], [0.0; LANES]);
+fn softmax_down<const USED: usize>(scores: &mut [Lane], seen_by: &[u32], scale: f32) {
+    let bits: [u32; USED] = array::from_fn(|lane| 1 << lane);
+    let (mut highest, mut total) = ([f32::MIN; USED], [0.0; USED]);
     for (scores, seen_by) in scores.iter().zip(seen_by) {
-        for lane in 0..LANES {
+        for lane in 0..USED {
             let score = if seen_by & bits[lane] == 0 { f32::MIN } else { scores[lane] };
             highest[lane] = if score > highest[lane] { score } else { highest[lane] };
         }
     }
     for (scores, seen_by) in scores.iter_mut().zip(seen_by) {
-        for lane in 0..lanes {
+        for lane in 0..USED {
             let weight = exp_below((scores[lane] - highest[lane]) * scale);
             scores[lane] =
                 f32::from_bits(weight.to_bits() & u32::from(seen_by & bits[lane] != 0).wrapping_neg());
@@ -221,7 +225,7 @@ fn softmax_down(scores: &mut [Lane], lanes: usize, seen_by: &[u32], scale: f32) 
     // A lane past the tile's last query sees nothing.
     let shares = total.map(|total: f32| total.max(1.0).recip());
     for scores in scores {
-        for lane in 0..LANES {
+        for lane in 0..USED {
             scores[lane] *= shares[lane];
         }
     }

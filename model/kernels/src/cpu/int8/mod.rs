@@ -37,7 +37,8 @@ const TABLE: [i8; 16] = {
 /// A word's codes, paired as masks and shifts take them out of it.
 const PAIRS: [[usize; 2]; CODES_PER_WORD / 2] = [[0, 4], [2, 6], [1, 5], [3, 7]];
 
-const BLOCKS_PER_TASK: usize = 512;
+/// Rows that are stored together. A multiple of every tile's height.
+const BAND: usize = 24;
 
 /// [`BLOCK`] activations.
 #[derive(Clone, Copy)]
@@ -48,39 +49,42 @@ struct Inputs {
     scale: f32,
 }
 
+/// `[bands of rows][blocks of a row][rows of a band]`, so that a tile reads its rows from one place.
 pub struct Quantised {
     blocks: Vec<Inputs>,
     row_blocks: usize,
+    band_rows: usize,
 }
 
 impl Quantised {
     pub fn new(values: &[f32], width: usize) -> Self {
-        let row_blocks = width.div_ceil(BLOCK);
-        let mut blocks =
-            vec![Inputs { pairs: [0; BLOCK / 2], scale: 0.0 }; values.len() / width * row_blocks];
-        let task_rows = BLOCKS_PER_TASK.div_ceil(row_blocks);
-        threads::for_chunks(&mut blocks, task_rows * row_blocks, |task, blocks| {
-            let values = &values[task * task_rows * width..];
-            with_simd!(<> |_simd, values: &'a [f32], blocks: &'a mut [Inputs], width: usize| {
-                for (row, blocks) in values.chunks(width).zip(blocks.chunks_mut(width.div_ceil(BLOCK))) {
-                    let (whole, rest) = row.as_chunks();
-                    for (values, block) in whole.iter().zip(&mut *blocks) {
-                        quantise(values, block);
+        let (rows, row_blocks) = (values.len() / width, width.div_ceil(BLOCK));
+        let band_rows = rows.min(BAND);
+        let mut blocks = vec![Inputs { pairs: [0; BLOCK / 2], scale: 0.0 }; rows.next_multiple_of(band_rows) * row_blocks];
+        threads::for_chunks(&mut blocks, band_rows * row_blocks, |band, blocks| {
+            let values = &values[band * band_rows * width..];
+            with_simd!(<> |_simd, values: &'a [f32], blocks: &'a mut [Inputs], width: usize, band_rows: usize| {
+                for (row, values) in values.chunks(width).take(band_rows).enumerate() {
+                    let (whole, rest) = values.as_chunks();
+                    for (at, values) in whole.iter().enumerate() {
+                        quantise(values, &mut blocks[at * band_rows + row]);
                     }
                     if !rest.is_empty() {
                         let mut padded = [0.0; BLOCK];
                         padded[..rest.len()].copy_from_slice(rest);
-                        quantise(&padded, &mut blocks[whole.len()]);
+                        quantise(&padded, &mut blocks[whole.len() * band_rows + row]);
                     }
                 }
             });
         });
-        Self { blocks, row_blocks }
+        Self { blocks, row_blocks, band_rows }
     }
 
+    /// The same block of `ROWS` rows, which are in one band.
     #[inline(always)]
-    fn row(&self, row: usize) -> &[Inputs] {
-        &self.blocks[row * self.row_blocks..][..self.row_blocks]
+    fn block_of_rows<const ROWS: usize>(&self, block: usize, first: usize) -> &[Inputs; ROWS] {
+        let start = (first / BAND * self.row_blocks + block) * self.band_rows + first % BAND;
+        self.blocks[start..].first_chunk().expect("the rows are there")
     }
 }
 

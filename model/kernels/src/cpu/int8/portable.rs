@@ -11,7 +11,7 @@ use super::{
 
 pub const UNITS: [Unit; 4] = [
     Unit { name: "portable AVX-512 VNNI", add_product: add_product::<Portable<16>, 8, 2> },
-    Unit { name: "portable AVX-VNNI", add_product: add_product::<Portable<8>, 6, 4> },
+    Unit { name: "portable AVX2", add_product: add_product::<Portable<8>, 6, 4> },
     Unit { name: "portable NEON", add_product: add_product::<Portable<4>, 8, 4> },
     Unit { name: "portable simd128", add_product: add_product::<Portable<4>, 4, 2> },
 ];

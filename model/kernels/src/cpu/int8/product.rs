@@ -2,18 +2,16 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::{Inputs, PAIRS, Quantised};
+use super::{BAND, Inputs, PAIRS, Quantised};
 use crate::{
     cpu::{
         gemm::{LANES, prefetch},
         output::Block,
         packed::{Packed, Words},
     },
-    nf4::BLOCK_WORDS,
+    nf4::{BLOCK, BLOCK_WORDS},
 };
 
-/// Words of codes in a block.
-const CODE_WORDS: usize = BLOCK_WORDS - 1;
 /// Vectors of outputs in a tile of several tokens.
 const STRIP: usize = 2;
 /// Blocks that are looked up ahead of the tokens, and then stay in the first-level cache.
@@ -43,57 +41,26 @@ pub trait Instructions {
     ) -> Self::Vector;
 }
 
-/// One block of `V` vectors of outputs.
-trait Weights<I: Instructions, const V: usize> {
-    fn scales(&self) -> [I::Vector; V];
-    unsafe fn pairs(&self, word: usize, vector: usize) -> [I::Vector; PAIRS.len()];
+/// `V` vectors of a stored word, from one of its lanes.
+#[inline(always)]
+fn vectors<I: Instructions, const V: usize>(words: &Words, lane: usize) -> [I::Vector; V] {
+    let words = &words.0[lane..][..V * I::LANES];
+    // SAFETY: the slice has that many bytes, and any bytes are a vector.
+    unsafe { words.as_ptr().cast::<[I::Vector; V]>().read_unaligned() }
 }
 
-/// As the matrix stores it, from one of its lanes.
-struct Codes<'a>(&'a [Words; BLOCK_WORDS], usize);
-
-impl Codes<'_> {
-    #[inline(always)]
-    fn vectors<I: Instructions, const V: usize>(&self, word: usize) -> [I::Vector; V] {
-        let words = &self.0[word].0[self.1..][..V * I::LANES];
-        // SAFETY: the slice has that many bytes, and any bytes are a vector.
-        unsafe { words.as_ptr().cast::<[I::Vector; V]>().read_unaligned() }
-    }
+/// Starts loading the words that come [`FETCH_AHEAD`] after these.
+#[inline(always)]
+fn fetch_ahead(words: &Words) {
+    let ahead = std::ptr::from_ref(words).wrapping_add(FETCH_AHEAD).cast::<[u32; LANES / 2]>();
+    prefetch(ahead);
+    prefetch(ahead.wrapping_add(1));
 }
 
-impl<I: Instructions, const V: usize> Weights<I, V> for Codes<'_> {
-    #[inline(always)]
-    fn scales(&self) -> [I::Vector; V] {
-        self.vectors::<I, V>(0)
-    }
-
-    #[inline(always)]
-    unsafe fn pairs(&self, word: usize, vector: usize) -> [I::Vector; PAIRS.len()] {
-        if vector == 0 {
-            let ahead = self.0.as_ptr().wrapping_add(word + FETCH_AHEAD).cast::<[u32; LANES / 2]>();
-            prefetch(ahead);
-            prefetch(ahead.wrapping_add(1));
-        }
-        // SAFETY: the caller has the instructions.
-        unsafe { I::look_up(self.vectors::<I, V>(1 + word)[vector]) }
-    }
-}
-
-struct LookedUp<I: Instructions> {
+/// One block of a strip's weights, looked up.
+struct Weights<I: Instructions> {
     scales: [I::Vector; STRIP],
-    pairs: [[[I::Vector; PAIRS.len()]; STRIP]; CODE_WORDS],
-}
-
-impl<I: Instructions> Weights<I, STRIP> for LookedUp<I> {
-    #[inline(always)]
-    fn scales(&self) -> [I::Vector; STRIP] {
-        self.scales
-    }
-
-    #[inline(always)]
-    unsafe fn pairs(&self, word: usize, vector: usize) -> [I::Vector; PAIRS.len()] {
-        self.pairs[word][vector]
-    }
+    pairs: [[I::Vector; STRIP]; BLOCK / 2],
 }
 
 /// Adds to `block` its part of x · Wᵀ, in tiles of `ROWS` tokens, or for one token of `WIDE` vectors.
@@ -125,9 +92,22 @@ unsafe fn for_one_token<I: Instructions, const WIDE: usize>(
     let row = block.rows().start;
     for column in block.columns().step_by(WIDE * I::LANES) {
         let mut totals = read::<I, 1, WIDE>(block, row, column);
-        for (words, inputs) in matrix.panel(column).as_chunks().0.iter().zip(x.row(row)) {
+        let lane = column % LANES;
+        for (at, [scales, codes @ ..]) in matrix.panel(column).as_chunks::<BLOCK_WORDS>().0.iter().enumerate() {
+            let [inputs] = x.block_of_rows(at, row);
+            let mut sums = [I::Vector::zeroed(); WIDE];
             // SAFETY: the caller has the instructions.
-            unsafe { add_block::<I, 1, WIDE>(&mut totals, [inputs], &Codes(words, column % LANES)) }
+            unsafe {
+                for (codes, pairs) in codes.iter().zip(inputs.pairs.as_chunks::<{ PAIRS.len() }>().0) {
+                    fetch_ahead(codes);
+                    for (sum, codes) in sums.iter_mut().zip(vectors::<I, WIDE>(codes, lane)) {
+                        for (weights, &pair) in I::look_up(codes).into_iter().zip(pairs) {
+                            *sum = I::add_dots(*sum, weights, I::splat(pair));
+                        }
+                    }
+                }
+                add_block::<I, WIDE>(&mut totals[0], sums, vectors::<I, WIDE>(scales, lane), inputs);
+            }
         }
         write::<I, 1, WIDE>(block, row, column, &totals);
     }
@@ -139,30 +119,40 @@ unsafe fn for_many_tokens<I: Instructions, const ROWS: usize>(
     x: &Quantised,
     matrix: &Packed,
 ) {
-    let (rows, mut strip) = (block.rows(), Vec::with_capacity(DEPTH_BLOCKS));
+    let rows = block.rows();
+    const { assert!(BAND.is_multiple_of(ROWS)) };
     let tiled = rows.end - rows.len() % ROWS;
     let depth = x.row_blocks.div_ceil(x.row_blocks.div_ceil(DEPTH_BLOCKS));
+    let blank = |_| Weights::<I> { scales: Zeroable::zeroed(), pairs: Zeroable::zeroed() };
+    let mut buffer: Vec<_> = (0..depth).map(blank).collect();
     for first in (0..x.row_blocks).step_by(depth) {
+        let strip = &mut buffer[..depth.min(x.row_blocks - first)];
         for column in block.columns().step_by(STRIP * I::LANES) {
-            strip.clear();
             // SAFETY: the caller has the instructions.
             unsafe {
-                for words in matrix.panel(column).as_chunks().0[first..].iter().take(depth) {
-                    let codes = Codes(words, column % LANES);
-                    let mut pairs = <[[[I::Vector; PAIRS.len()]; STRIP]; CODE_WORDS]>::zeroed();
-                    for (word, vectors) in pairs.iter_mut().enumerate() {
-                        for (vector, pairs) in vectors.iter_mut().enumerate() {
-                            *pairs = Weights::<I, STRIP>::pairs(&codes, word, vector);
-                        }
-                    }
-                    strip.push(LookedUp::<I> { scales: Weights::<I, STRIP>::scales(&codes), pairs });
+                for (weights, words) in strip.iter_mut().zip(&matrix.panel(column).as_chunks().0[first..]) {
+                    look_up_block(words, column % LANES, weights);
                 }
                 for row in (rows.start..tiled).step_by(ROWS) {
-                    add_tile::<I, ROWS>(block, [row, column], x, first, &strip);
+                    add_tile::<I, ROWS>(block, [row, column], x, first, strip);
                 }
                 for row in tiled..rows.end {
-                    add_tile::<I, 1>(block, [row, column], x, first, &strip);
+                    add_tile::<I, 1>(block, [row, column], x, first, strip);
                 }
+            }
+        }
+    }
+}
+
+#[inline(always)]
+unsafe fn look_up_block<I: Instructions>([scales, codes @ ..]: &[Words; BLOCK_WORDS], lane: usize, weights: &mut Weights<I>) {
+    weights.scales = vectors::<I, STRIP>(scales, lane);
+    for (codes, pairs) in codes.iter().zip(weights.pairs.as_chunks_mut::<{ PAIRS.len() }>().0) {
+        fetch_ahead(codes);
+        for (vector, codes) in vectors::<I, STRIP>(codes, lane).into_iter().enumerate() {
+            // SAFETY: the caller has the instructions.
+            for (pair, entries) in pairs.iter_mut().zip(unsafe { I::look_up(codes) }) {
+                pair[vector] = entries;
             }
         }
     }
@@ -174,52 +164,40 @@ unsafe fn add_tile<I: Instructions, const ROWS: usize>(
     [row, column]: [usize; 2],
     x: &Quantised,
     first_block: usize,
-    strip: &[LookedUp<I>],
+    strip: &[Weights<I>],
 ) {
     let mut totals = read::<I, ROWS, STRIP>(block, row, column);
-    let blocks = &x.blocks[row * x.row_blocks..][..ROWS * x.row_blocks];
-    for (at, weights) in strip.iter().enumerate() {
-        let mut inputs = [&blocks[0]; ROWS];
-        for (row, inputs) in inputs.iter_mut().enumerate() {
-            *inputs = &blocks[row * x.row_blocks + first_block + at];
-        }
+    for (at, weights) in (first_block..).zip(strip) {
+        let inputs: &[Inputs; ROWS] = x.block_of_rows(at, row);
+        let mut sums = [[I::Vector::zeroed(); STRIP]; ROWS];
         // SAFETY: the caller has the instructions.
-        unsafe { add_block::<I, ROWS, STRIP>(&mut totals, inputs, weights) }
+        unsafe {
+            for (pair, weights) in weights.pairs.iter().enumerate() {
+                for (sums, inputs) in sums.iter_mut().zip(inputs) {
+                    let input = I::splat(inputs.pairs[pair]);
+                    for (sum, &weights) in sums.iter_mut().zip(weights) {
+                        *sum = I::add_dots(*sum, weights, input);
+                    }
+                }
+            }
+            for ((totals, sums), inputs) in totals.iter_mut().zip(sums).zip(inputs) {
+                add_block::<I, STRIP>(totals, sums, weights.scales, inputs);
+            }
+        }
     }
     write::<I, ROWS, STRIP>(block, row, column, &totals);
 }
 
 #[inline(always)]
-#[allow(clippy::needless_range_loop, reason = "the indices name registers")]
-unsafe fn add_block<I: Instructions, const ROWS: usize, const V: usize>(
-    totals: &mut [[I::Vector; V]; ROWS],
-    inputs: [&Inputs; ROWS],
-    weights: &impl Weights<I, V>,
+unsafe fn add_block<I: Instructions, const V: usize>(
+    totals: &mut [I::Vector; V],
+    sums: [I::Vector; V],
+    scales: [I::Vector; V],
+    inputs: &Inputs,
 ) {
-    let mut sums = [[I::Vector::zeroed(); V]; ROWS];
-    // SAFETY: the caller has the instructions.
-    unsafe {
-        for word in 0..CODE_WORDS {
-            let mut pairs = [[I::Vector::zeroed(); PAIRS.len()]; V];
-            for vector in 0..V {
-                pairs[vector] = weights.pairs(word, vector);
-            }
-            for pair in 0..PAIRS.len() {
-                for row in 0..ROWS {
-                    let input = I::splat(inputs[row].pairs[word * PAIRS.len() + pair]);
-                    for vector in 0..V {
-                        sums[row][vector] = I::add_dots(sums[row][vector], pairs[vector][pair], input);
-                    }
-                }
-            }
-        }
-        let scales = weights.scales();
-        for row in 0..ROWS {
-            for vector in 0..V {
-                totals[row][vector] =
-                    I::add_scaled(totals[row][vector], sums[row][vector], scales[vector], inputs[row].scale);
-            }
-        }
+    for ((total, sum), scales) in totals.iter_mut().zip(sums).zip(scales) {
+        // SAFETY: the caller has the instructions.
+        *total = unsafe { I::add_scaled(*total, sum, scales, inputs.scale) };
     }
 }
 

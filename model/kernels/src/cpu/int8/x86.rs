@@ -35,7 +35,7 @@ unsafe fn with_avx_vnni(block: &mut Block<'_>, x: &Quantised, matrix: &Packed) {
 #[target_feature(enable = "avx2,fma")]
 unsafe fn with_avx2(block: &mut Block<'_>, x: &Quantised, matrix: &Packed) {
     // SAFETY: as above.
-    unsafe { add_product::<Avx2<false>, 4, 4>(block, x, matrix) }
+    unsafe { add_product::<Avx2<false>, 6, 4>(block, x, matrix) }
 }
 
 struct Avx2<const VNNI: bool>;
