@@ -83,8 +83,12 @@ impl Quantised {
     /// The same block of `ROWS` rows, which are in one band.
     #[inline(always)]
     fn block_of_rows<const ROWS: usize>(&self, block: usize, first: usize) -> &[Inputs; ROWS] {
-        let start = (first / BAND * self.row_blocks + block) * self.band_rows + first % BAND;
-        self.blocks[start..].first_chunk().expect("the rows are there")
+        self.blocks[self.start(block, first)..].first_chunk().expect("the rows are there")
+    }
+
+    #[inline(always)]
+    fn start(&self, block: usize, row: usize) -> usize {
+        (row / BAND * self.row_blocks + block) * self.band_rows + row % BAND
     }
 }
 

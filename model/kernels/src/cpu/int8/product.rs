@@ -166,9 +166,14 @@ unsafe fn add_tile<I: Instructions, const ROWS: usize>(
     first_block: usize,
     strip: &[Weights<I>],
 ) {
-    let mut totals = read::<I, ROWS, STRIP>(block, row, column);
+    let (mut totals, corner) = (read::<I, ROWS, STRIP>(block, row, column), block.corner(row, column));
+    (ROWS..2 * ROWS).for_each(|below| prefetch(corner.start.wrapping_add(below * corner.width)));
     for (at, weights) in (first_block..).zip(strip) {
         let inputs: &[Inputs; ROWS] = x.block_of_rows(at, row);
+        let next = match at + 1 < first_block + strip.len() { true => x.start(at + 1, row), false => x.start(first_block, row + ROWS) };
+        for line in (0..size_of_val(inputs)).step_by(64) {
+            prefetch(x.blocks.as_ptr().wrapping_add(next).wrapping_byte_add(line));
+        }
         let mut sums = [[I::Vector::zeroed(); STRIP]; ROWS];
         // SAFETY: the caller has the instructions.
         unsafe {
