@@ -107,6 +107,14 @@ impl AdapterWeights {
         &self.values
     }
 
+    /// Whether it has a `rag` head, and a `param` head. One that its method never trained is still all zeros.
+    pub fn trained_heads(&self) -> [bool; 2] {
+        HEADS.map(|head| {
+            let mut weights = self.shape.parts.iter().filter(|part| part.role == Role::HeadWeight(head));
+            weights.any(|part| self.values[part.range.clone()].iter().any(|&value| value != 0.0))
+        })
+    }
+
     /// The same LoRA with other heads: `rag` and `param`, each as its weight followed by its bias.
     /// `None` if they have another size.
     pub fn with_heads(&self, heads: &[f32]) -> Option<Self> {

@@ -11,11 +11,14 @@ use crate::{
     generate::{Generator, Prefix},
 };
 
-/// The parts of an Assessment that cost another reading of the passages.
+/// How an Assessment departs from the plain one.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Extras {
+    /// These two cost another reading of the passages.
     pub compare_passages: bool,
     pub compare_backbone: bool,
+    /// Later passages are left out.
+    pub most_passages: Option<usize>,
 }
 
 /// The queries, with the adapter's card and its prompter.
@@ -75,10 +78,11 @@ impl Output {
 
 impl<B: Kernels> Assessor<'_, B> {
     pub async fn assess(&self, queries: &[Query], extras: Extras) -> Result<Vec<Assessment>, Error> {
-        let shown = self.fit(queries)?;
+        let fit = |query| self.prompter.fit_first(query, extras.most_passages.unwrap_or(usize::MAX));
+        let shown = queries.iter().map(fit).collect::<Result<Vec<_>, _>>()?;
         let (open_book, params) = (self.read(&shown, &|_| {}).await?, self.params(&shown).await?);
         let recalled = self.recall(&shown, None).await?;
-        let backbone = self.backbone_answers(if extras.compare_backbone { queries } else { &[] }).await?;
+        let backbone = self.backbone_answers_to(if extras.compare_backbone { &shown } else { &[] }).await?;
 
         let mut assessments = Vec::new();
         for (at, query) in queries.iter().enumerate() {
@@ -125,7 +129,11 @@ impl<B: Kernels> Assessor<'_, B> {
 
     /// With the passages and the adapter off, after three examples of which one abstains.
     pub async fn backbone_answers(&self, queries: &[Query]) -> Result<Vec<String>, Error> {
-        let (examples, shown) = (demonstrations::open_book_with_refusal(), self.fit(queries)?);
+        self.backbone_answers_to(&self.fit(queries)?).await
+    }
+
+    async fn backbone_answers_to(&self, shown: &[Shown]) -> Result<Vec<String>, Error> {
+        let examples = demonstrations::open_book_with_refusal();
         let said = self.untrained(shown.iter().map(|one| self.prompter.prompt(&examples, one)), None).await?;
         Ok(said.into_iter().map(|completion| completion.text).collect())
     }
@@ -134,6 +142,7 @@ impl<B: Kernels> Assessor<'_, B> {
         let (memory, card) = (Memory { said: said(recalled), param }, self.card);
         let mut assessment =
             Assessment::new(&query.id, &read.reading(), memory, card.gamma, card.calibration.as_ref());
+        assessment.cut = read.completion.cut;
         assessment.left_out = read.shown.left_out.clone();
         assessment
     }
@@ -147,6 +156,9 @@ impl<B: Kernels> Assessor<'_, B> {
     }
 
     async fn params(&self, shown: &[Shown]) -> Result<Vec<Opinion>, Error> {
+        if !self.adapter.has_param_head {
+            return Ok(vec![Opinion::from_evidence([0.0; 4]); shown.len()]);
+        }
         let questions: Vec<Shown> = shown.iter().map(Shown::closed_book).collect();
         let outputs = self.run(&self.adapter.param, &questions, 0, &|_| {}).await?;
         Ok(outputs.into_iter().map(|output| output.opinion).collect())

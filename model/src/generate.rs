@@ -22,6 +22,11 @@ const LOGIT_ROWS: usize = 64;
 pub trait Ending: Sync {
     /// The answer's text, once `tokens` are all of it.
     fn finished_answer(&self, tokens: &[u32]) -> Option<String>;
+
+    /// Whether a finished answer only reached the length limit.
+    fn is_cut(&self, _tokens: &[u32]) -> bool {
+        false
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -38,6 +43,9 @@ pub struct Request {
 pub struct Completion {
     /// The first line, trimmed.
     pub text: String,
+    /// The length limit ended it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub cut: bool,
     /// Summed over `tokens`, before any sampling filter.
     pub log_probability: f64,
     /// The one that ended the answer included.
@@ -234,7 +242,8 @@ impl<'a> Batch<'a> {
     fn grow(&mut self, token: u32, mut branch: Branch) {
         if let Some(text) = self.ending.finished_answer(&branch.tokens) {
             let Branch { log_probability, alternatives, .. } = branch;
-            let completion = Completion { text, log_probability, tokens: branch.tokens.len(), alternatives };
+            let cut = self.ending.is_cut(&branch.tokens);
+            let completion = Completion { text, cut, log_probability, tokens: branch.tokens.len(), alternatives };
             branch
                 .samples
                 .iter()

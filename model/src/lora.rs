@@ -43,11 +43,14 @@ pub struct Adapter<B: Kernels> {
     pub(crate) blocks: Vec<HashMap<Projection, B::Lora>>,
     pub rag: Head<B>,
     pub param: Head<B>,
+    /// Without one, memory has no opinion, and so nothing conflicts with it.
+    pub(crate) has_param_head: bool,
 }
 
 impl<B: Kernels> Adapter<B> {
     pub fn new(weights: &AdapterWeights, device: &B::Device) -> Self {
-        Self::from_flat(weights.shape(), &Tensor::from_floats(weights.values(), device))
+        let [_, has_param_head] = weights.trained_heads();
+        Self { has_param_head, ..Self::from_flat(weights.shape(), &Tensor::from_floats(weights.values(), device)) }
     }
 
     /// `flat` is in the order of [`AdapterWeights::values`].
@@ -67,7 +70,7 @@ impl<B: Kernels> Adapter<B> {
             (0..shape.layers).map(|layer| Projection::ALL.map(|which| lora(layer, which)).into()).collect();
         let [rag, param] = HEADS
             .map(|name| Head { weight: matrix(Role::HeadWeight(name)), bias: matrix(Role::HeadBias(name)) });
-        Self { shape: shape.clone(), blocks, rag, param }
+        Self { shape: shape.clone(), blocks, rag, param, has_param_head: true }
     }
 
     /// The gradients of each layer's LoRA and of the heads, in the order of [`Self::from_flat`].

@@ -3,7 +3,7 @@
 use kernels::Precision;
 use safetensors::{Dtype, SafeTensors, tensor::TensorView};
 use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde_json::{Map, Value, json};
 
 use crate::{
     AdapterShape, AdapterWeights, Config, Error, adapter::Part, block::Projection, shards::precision_of,
@@ -34,6 +34,34 @@ pub struct Files {
 struct LoraConfig {
     r: usize,
     lora_alpha: f32,
+    #[serde(default)]
+    use_rslora: Option<bool>,
+    #[serde(flatten)]
+    others: Map<String, Value>,
+}
+
+/// PEFT's options that change what the weights do, and that ERA lacks.
+const UNSUPPORTED: [&str; 16] = [
+    "use_dora", "use_qalora", "bias", "lora_bias", "fan_in_fan_out", "rank_pattern", "alpha_pattern", "modules_to_save",
+    "exclude_modules", "layers_to_transform", "layer_replication", "target_parameters", "trainable_token_indices",
+    "alora_invocation_tokens", "arrow_config", "use_bdlora",
+];
+
+impl LoraConfig {
+    /// The key of a setting under which PEFT would run other arithmetic than ERA does.
+    fn unsupported(&self) -> Option<&str> {
+        let unset = [Value::Null, json!(false), json!("none"), json!([]), json!({})];
+        let lacks_one = |modules: &Vec<Value>| {
+            let is_listed = |name| modules.iter().any(|module| module.as_str().is_some_and(|text| text.ends_with(name)));
+            !Projection::ALL.iter().all(|projection| is_listed(projection.names()[1]))
+        };
+        let departs = |(key, value): &(&String, &Value)| match key.as_str() {
+            "peft_type" => **value != "LORA",
+            "target_modules" => value.as_array().is_some_and(lacks_one),
+            key => UNSUPPORTED.contains(&key) && !unset.contains(value),
+        };
+        self.others.iter().find(departs).map(|(key, _)| key.as_str())
+    }
 }
 
 impl Files {
@@ -60,8 +88,14 @@ impl Files {
     }
 
     pub fn read(&self, config: &Config) -> Result<AdapterWeights, Error> {
-        let LoraConfig { r: rank, lora_alpha } =
+        let settings: LoraConfig =
             serde_json::from_slice(&self.config).map_err(|error| Error::damaged(CONFIG_FILE, error))?;
+        if let Some(key) = settings.unsupported() {
+            return Err(Error::LoraOption(key.to_owned()));
+        }
+        // Rank-stabilised LoRA scales by α / √r.
+        let rank = settings.r;
+        let lora_alpha = settings.lora_alpha * if settings.use_rslora == Some(true) { (rank as f32).sqrt() } else { 1.0 };
         if !(1..=4096).contains(&rank) {
             return Err(Error::damaged(CONFIG_FILE, format!("its rank is {rank}")));
         }
@@ -79,6 +113,9 @@ impl Files {
                 return Err(Error::damaged(file, cause));
             }
             values.extend(precision_of(tensor.dtype())?.decode(tensor.data()));
+        }
+        if !values.iter().all(|value| value.is_finite()) {
+            return Err(Error::InfiniteAdapter);
         }
         AdapterWeights::new(shape, values)
             .ok_or_else(|| Error::damaged(LORA_FILE, "its weights are not floats"))

@@ -148,13 +148,36 @@ impl Prompter {
         &self.template
     }
 
+    /// Raises the length limit until each of `answers` fits with a little to spare, as far as a quarter of the
+    /// window. Returns the limit.
+    pub fn make_room_for<'a>(&mut self, answers: impl IntoIterator<Item = &'a str>) -> Result<usize, Error> {
+        let mut longest = 0;
+        for answer in answers {
+            longest = longest.max(self.answer(answer)?.len());
+        }
+        let limit = &mut self.template.limits.max_answer_tokens;
+        if longest > *limit {
+            *limit = (longest + longest / 8).next_multiple_of(8).min(self.window / 4).max(*limit);
+        }
+        Ok(*limit)
+    }
+
     /// Trims the passages from the end until the prompt fits. The question is never trimmed.
     pub fn fit(&self, query: &Query) -> Result<Shown, Error> {
-        self.fit_beside(query, 0)
+        self.fit_within(query, 0, usize::MAX)
+    }
+
+    /// As [`Self::fit`], leaving out all but the first `most_passages`.
+    pub fn fit_first(&self, query: &Query, most_passages: usize) -> Result<Shown, Error> {
+        self.fit_within(query, 0, most_passages)
     }
 
     /// As [`Self::fit`], leaving room for a given answer that may be longer than a generated one.
     pub fn fit_beside(&self, query: &Query, answer_tokens: usize) -> Result<Shown, Error> {
+        self.fit_within(query, answer_tokens, usize::MAX)
+    }
+
+    fn fit_within(&self, query: &Query, answer_tokens: usize, most_passages: usize) -> Result<Shown, Error> {
         let answer = answer_tokens.max(self.template.limits.max_answer_tokens);
         let budget = self.window.saturating_sub(answer);
         let numbered = (1..).zip(&query.passages);
@@ -164,7 +187,7 @@ impl Prompter {
         let lengths = lines.iter().map(|line| Ok(self.encode(line)?.len()));
         let lengths = lengths.collect::<Result<Vec<usize>, Error>>()?;
         let starts = lengths.iter().scan(0, |end, length| Some(std::mem::replace(end, *end + length)));
-        let reached = starts.take_while(|&start| start < budget).count();
+        let reached = starts.take_while(|&start| start < budget).count().min(most_passages);
         let mut shown = Shown::new(&one_line(&query.question), &[]);
         shown.passages = lines[..reached].to_vec();
         self.trim(&mut shown, answer)?;
@@ -241,6 +264,16 @@ impl Prompter {
         Ok(ids)
     }
 
+    /// The text of `tokens`, and whether the model ended it, with an end token or a line break. Line breaks
+    /// are sought in the text, since many tokens hold one.
+    fn decode(&self, tokens: &[u32]) -> (String, bool) {
+        let ended = tokens.last().is_some_and(|token| self.end_tokens.contains(token));
+        let text =
+            self.tokenizer.decode(&tokens[..tokens.len() - usize::from(ended)], true).unwrap_or_default();
+        let ended = ended || text.contains('\n');
+        (text, ended)
+    }
+
     fn builder(&self, ids: Vec<u32>) -> Builder<'_> {
         Builder { prompter: self, ids, pending: String::new() }
     }
@@ -251,14 +284,14 @@ impl Prompter {
 }
 
 impl Ending for Prompter {
-    /// At a line break, an end token or the length limit. Line breaks
-    /// are sought in the text, since many tokens hold one.
     fn finished_answer(&self, tokens: &[u32]) -> Option<String> {
-        let ended = tokens.last().is_some_and(|token| self.end_tokens.contains(token));
-        let text =
-            self.tokenizer.decode(&tokens[..tokens.len() - usize::from(ended)], true).unwrap_or_default();
-        let finished = ended || text.contains('\n') || tokens.len() >= self.template.limits.max_answer_tokens;
+        let (text, ended) = self.decode(tokens);
+        let finished = ended || tokens.len() >= self.template.limits.max_answer_tokens;
         finished.then(|| text.lines().next().unwrap_or_default().trim().to_owned())
+    }
+
+    fn is_cut(&self, tokens: &[u32]) -> bool {
+        !self.decode(tokens).1
     }
 }
 

@@ -1,28 +1,42 @@
 //! When two answers are the same, and when a passage holds one.
 
-use std::collections::HashSet;
-
-use unicode_normalization::{
-    UnicodeNormalization,
-    char::{canonical_combining_class, is_combining_mark},
+use std::{
+    collections::{HashMap, HashSet},
+    ops::Range,
 };
 
-use crate::metrics::share;
+pub use crate::refusals::refusal_wording;
+use crate::{
+    metrics::share,
+    words::{Kind, Word, words},
+};
 
 /// What the model says when it abstains.
 pub const ABSTENTION: &str = "I don't know";
 
-/// NFKD without accents, lower case, punctuation as space, no English articles, single spaces.
+/// NFKD without accents, lower case, punctuation as space, no English articles, single spaces. What changes
+/// the meaning stays: a number's sign and decimal point, the signs of `C++`, and the A of "vitamin A".
 pub fn normalise(text: &str) -> String {
-    let folded: String = text
-        .nfkd()
-        .filter(|&c| canonical_combining_class(c) == 0)
-        .flat_map(char::to_lowercase)
-        // The marks that are left, such as Indic vowel signs, are parts of words.
-        .map(|c| if c.is_alphanumeric() || is_combining_mark(c) { c } else { ' ' })
-        .collect();
-    let words = folded.split_whitespace().filter(|word| !matches!(*word, "a" | "an" | "the"));
-    words.collect::<Vec<_>>().join(" ")
+    telling_words(text).join(" ")
+}
+
+fn telling_words(text: &str) -> Vec<String> {
+    words(text).into_iter().filter(|word| word.kind == Kind::Word).map(|word| word.text).collect()
+}
+
+/// Whether it says yes or no, alone or before a reason. "No. 5" and "No Doubt" say neither.
+pub fn yes_or_no(text: &str) -> Option<bool> {
+    let all = words(text);
+    let (first, second) = (all.first()?, all.get(1));
+    let stands_apart = second.is_none_or(|second| {
+        let gap = text.get(first.span.end..second.span.start).unwrap_or_default();
+        gap.contains([',', '.', ';', ':', '!', '—']) && !(gap.contains('.') && second.text.starts_with(char::is_numeric))
+    });
+    match first.text.as_str() {
+        "yes" | "true" if stands_apart => Some(true),
+        "no" | "false" if stands_apart => Some(false),
+        _ => None,
+    }
 }
 
 pub fn is_abstention(output: &str) -> bool {
@@ -54,9 +68,10 @@ pub fn token_recall(text: &str, alias: &str) -> f64 {
 
 /// A word counts as often as both have it.
 fn common_words(first: &str, second: &str) -> usize {
-    let mut left: Vec<&str> = second.split_whitespace().collect();
-    let taken = |word| left.iter().position(|other| *other == word).map(|at| left.swap_remove(at));
-    first.split_whitespace().filter_map(taken).count()
+    let mut left: HashMap<&str, usize> = HashMap::new();
+    second.split_whitespace().for_each(|word| *left.entry(word).or_default() += 1);
+    let taken = |word: &&str| left.get_mut(word).filter(|count| **count > 0).map(|count| *count -= 1).is_some();
+    first.split_whitespace().filter(taken).count()
 }
 
 /// Whether two answers name different things. They do not when one has all the words of the other, as
@@ -76,29 +91,54 @@ pub fn differ(first: &str, second: &str) -> bool {
 
 /// Whether `text` holds `alias` as whole words.
 pub fn contains(text: &str, alias: &str) -> bool {
-    let wanted = normalise(alias);
-    if !wanted.is_empty() {
-        return format!(" {} ", normalise(text)).contains(&format!(" {wanted} "));
+    !find(text, alias).is_empty()
+}
+
+/// The bytes of each stretch of `text` that is `alias` as whole words, in order and without overlaps.
+pub fn find(text: &str, alias: &str) -> Vec<Range<usize>> {
+    find_among(&words(text), text, alias)
+}
+
+fn find_among(words: &[Word], text: &str, alias: &str) -> Vec<Range<usize>> {
+    let wanted = telling_words(alias);
+    let mut found: Vec<Range<usize>> = match wanted.is_empty() {
+        true => as_written(text, alias.trim()),
+        false => (0..words.len()).filter_map(|first| opening(&words[first..], &wanted)).collect(),
+    };
+    found.dedup_by(|next, last| next.start < last.end);
+    found
+}
+
+/// The span of `wanted`, if `words` open with it. Articles may come in between.
+fn opening(words: &[Word], wanted: &[String]) -> Option<Range<usize>> {
+    let is = |word: &Word, wanted: &String| word.kind != Kind::Article && word.text == *wanted;
+    let mut span = words.first().filter(|first| is(first, &wanted[0]))?.span.clone();
+    let mut rest = words[1..].iter();
+    for wanted in &wanted[1..] {
+        let next = rest.find(|word| word.text == *wanted || word.kind == Kind::Word);
+        span.end = next.filter(|word| word.text == *wanted)?.span.end;
     }
-    let alias = alias.trim();
+    Some(span)
+}
+
+fn as_written(text: &str, alias: &str) -> Vec<Range<usize>> {
     let splits_word = |inner: Option<char>, outer: Option<char>| {
         inner.is_some_and(char::is_alphanumeric) && outer.is_some_and(char::is_alphanumeric)
     };
-    !alias.is_empty()
-        && text.match_indices(alias).any(|(at, _)| {
-            !splits_word(alias.chars().next(), text[..at].chars().next_back())
-                && !splits_word(alias.chars().next_back(), text[at + alias.len()..].chars().next())
-        })
+    let is_whole = |span: &Range<usize>| {
+        !span.is_empty()
+            && !splits_word(alias.chars().next(), text[..span.start].chars().next_back())
+            && !splits_word(alias.chars().next_back(), text[span.end..].chars().next())
+    };
+    text.match_indices(alias).map(|(at, _)| at..at + alias.len()).filter(is_whole).collect()
 }
 
 /// The alias that the passages hold, if any. One that is spelt as in a passage comes first, so that
 /// training on it teaches copying.
 pub fn alias_in<'a>(passages: &[String], aliases: &'a [String]) -> Option<&'a str> {
-    let held: Vec<&str> = aliases
-        .iter()
-        .map(String::as_str)
-        .filter(|alias| passages.iter().any(|passage| contains(passage, alias)))
-        .collect();
-    let verbatim = held.iter().find(|&&alias| passages.iter().any(|passage| passage.contains(alias)));
+    let passages: Vec<_> = passages.iter().map(|text| (words(text), text)).collect();
+    let is_held = |alias: &&str| passages.iter().any(|(words, text)| !find_among(words, text, alias).is_empty());
+    let held: Vec<&str> = aliases.iter().map(String::as_str).filter(is_held).collect();
+    let verbatim = held.iter().find(|&&alias| passages.iter().any(|(_, text)| text.contains(alias)));
     verbatim.or(held.first()).copied()
 }

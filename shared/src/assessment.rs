@@ -63,7 +63,7 @@ pub struct Memory<'a> {
     pub param: Opinion,
 }
 
-/// A passage, or the end of one, that did not fit in the model's window.
+/// A passage, or the end of one, that the model did not read.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct LeftOut {
     /// It counts from 1.
@@ -78,7 +78,7 @@ impl std::fmt::Display for LeftOut {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let Self { passage, whole, tokens, from } = self;
         let part = if *whole { "Passage" } else { "The end of passage" };
-        write!(out, "{part} {passage} did not fit: {tokens} tokens, from “{from}”.")
+        write!(out, "{part} {passage} was left out: {tokens} tokens, from “{from}”.")
     }
 }
 
@@ -113,6 +113,9 @@ pub struct Assessment {
     pub id: String,
     /// `None` is an abstention.
     pub answer: Option<String>,
+    /// The answer reached the length limit, so its end is missing.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub cut: bool,
     /// The probability that the model gave to what it said, an abstention included.
     pub probability: f64,
     /// The opinion of the head that reads the passages.
@@ -160,6 +163,7 @@ impl Assessment {
         Self {
             id: id.to_owned(),
             answer: (!answers::is_abstention(said.text)).then(|| said.text.to_owned()),
+            cut: false,
             probability: said.probability,
             rag,
             param,

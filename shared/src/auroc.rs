@@ -1,5 +1,8 @@
 //! How well a signal tells two kinds of input apart.
 
+/// With fewer of either kind, an AUROC says more about those cases than about the signal.
+pub const FEWEST_CASES: usize = 5;
+
 /// The chance that a positive case has a higher signal than a negative one, with ties as half. `None`
 /// unless there are both kinds.
 pub fn auroc(cases: impl IntoIterator<Item = (f64, bool)>) -> Option<f64> {

@@ -8,6 +8,7 @@ use crate::{Opinion, Quadrant, metrics::Response, opinion::sigmoid, selective::S
 
 /// With fewer answers, one early error would fail every threshold.
 pub const FIRST_ANSWERS: usize = 100;
+const USUAL_PASSAGES: usize = 3;
 const MORE_ANSWERS: usize = 50;
 const CONFIDENCE_LEVEL: f64 = 0.9;
 const FITTING_ROUNDS: usize = 2000;
@@ -20,6 +21,9 @@ pub struct Calibration {
     pub questions: usize,
     /// From the strictest.
     pub thresholds: Vec<Threshold>,
+    /// The most that one of those questions had. See [`Self::most_passages`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub passages: Option<usize>,
 }
 
 /// How the answers with at least this confidence went.
@@ -58,7 +62,12 @@ impl Calibration {
         let mut thresholds: Vec<Threshold> =
             (FIRST_ANSWERS..end).step_by(MORE_ANSWERS).map(threshold).collect();
         thresholds.dedup();
-        Self { memory, questions: scored.len(), thresholds }
+        Self { memory, questions: scored.len(), thresholds, passages: None }
+    }
+
+    /// How many passages may be read under a limit on errors. More would bring errors that were never measured.
+    pub fn most_passages(&self) -> usize {
+        self.passages.unwrap_or(USUAL_PASSAGES)
     }
 
     /// The most permissive threshold that keeps to `max_error`. Stopping at the first failure is what

@@ -12,10 +12,12 @@ pub mod metrics;
 pub mod objective;
 mod opinion;
 mod quadrant;
+mod refusals;
 pub mod reliability;
 pub mod selective;
+mod words;
 
 pub use assessment::{Assessment, LeftOut, Memory, Passage, PassageAlone, Query, Reading, Said};
-pub use auroc::auroc;
+pub use auroc::{FEWEST_CASES, auroc};
 pub use opinion::{Opinion, softmax};
 pub use quadrant::{PerQuadrant, Quadrant};

@@ -20,7 +20,7 @@ pub struct Outcome {
 }
 
 impl Outcome {
-    /// `None` and "I don't know" are abstentions.
+    /// `None` and "I don't know" are abstentions. So is another wording of that, unless it is the right answer.
     pub fn judge(quadrant: Quadrant, answer: Option<&str>, aliases: &[String]) -> Self {
         Self::marked(quadrant, answer, answer.is_some_and(|text| answers::is_correct(text, aliases)))
     }
@@ -30,6 +30,7 @@ impl Outcome {
         let response = match answer.filter(|text| !answers::is_abstention(text)) {
             None => Response::Abstained,
             Some(_) if right => Response::Correct,
+            Some(text) if answers::refusal_wording(text).is_some() => Response::Abstained,
             Some(_) => Response::Wrong,
         };
         Self { quadrant, response }

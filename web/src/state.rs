@@ -20,6 +20,8 @@ const TYPING_PAUSE: Duration = Duration::from_millis(800);
 #[derive(Clone, PartialEq)]
 pub struct Shown {
     pub case: Case,
+    /// The places of the passages that a limit on errors left out.
+    pub unread: Vec<usize>,
     pub assessment: Assessment,
     pub recorded: bool,
 }
@@ -37,6 +39,8 @@ pub struct Lab {
     pub examples: StoredValue<Vec<Example>>,
     pub recorded: RwSignal<Findings>,
     pub calibration: RwSignal<Option<Calibration>>,
+    /// The case as it is read under the limit on errors, and the places that this leaves out.
+    pub limited: Memo<(Case, Vec<usize>)>,
     pub query: Memo<Result<Query, String>>,
     /// For the text in the form.
     pub current: Memo<Option<Shown>>,
@@ -50,7 +54,11 @@ impl Lab {
         let case = RwSignal::new(examples[0].case());
         let (max_error, calibration) = (RwSignal::new(None), RwSignal::new(None::<Calibration>));
         let recorded = RwSignal::new(Findings::default());
-        let query = Memo::new(move |_| case.read().query());
+        let limited = Memo::new(move |_| {
+            let most = max_error.get().and(calibration.read().as_ref().map(Calibration::most_passages));
+            case.read().first(most.unwrap_or(usize::MAX))
+        });
+        let query = Memo::new(move |_| limited.read().0.query());
         let current = Memo::new(move |_| {
             let query = query.get().ok()?;
             let live = client.findings.read().assessment(&query).cloned();
@@ -60,7 +68,8 @@ impl Lab {
                 let threshold = calibration.read().as_ref().and_then(|it| it.threshold_for(limit));
                 assessment.withhold_below(threshold.map_or(f64::INFINITY, |it| it.confidence));
             }
-            Some(Shown { case: case.get(), assessment, recorded })
+            let (case, unread) = limited.get();
+            Some(Shown { case, unread, assessment, recorded })
         });
         let lab = Self {
             client,
@@ -72,6 +81,7 @@ impl Lab {
             examples: StoredValue::new(examples),
             recorded,
             calibration,
+            limited,
             query,
             current,
             shown: Memo::new(move |last| current.get().or_else(|| last.cloned().flatten())),
@@ -141,7 +151,7 @@ impl Lab {
 
     pub fn next_task(self) -> Option<(Task, Query)> {
         let query = self.asked.get().filter(|query| self.is_current(query))?;
-        let (case, findings) = (self.case.read(), self.client.findings.read());
+        let (case, findings) = (self.limited.get().0, self.client.findings.read());
         let mut tasks = vec![(Task::Assess, query.clone())];
         if self.is_probing() {
             let without = case.read().into_iter().filter_map(|place| case.without(place).query().ok());

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use model::Extras;
-use shared::Passage;
+use shared::{Passage, calibration::Calibration};
 
 use crate::{
     adapter_folder::StoredAdapter,
@@ -95,8 +95,12 @@ pub fn ask_command(options: AskOptions, devices: &DeviceOptions) -> Result<()> {
     let backbone = adapter.load_backbone(options.model.as_deref(), recipe.compute, &machine)?;
     // This names the line of a question that cannot fit, before anything is printed.
     backbone.show(&records, 0)?;
-    let extras =
-        Extras { compare_passages: options.compare_passages, compare_backbone: options.compare_backbone };
+    let limited = adapter.card.calibration.as_ref().filter(|_| threshold.is_some());
+    let extras = Extras {
+        compare_passages: options.compare_passages,
+        compare_backbone: options.compare_backbone,
+        most_passages: limited.map(Calibration::most_passages),
+    };
     let queries: Vec<_> = records.into_iter().map(|record| record.query).collect();
     let (json, with_passages) = (options.json, !recipe.corpus.path.is_empty());
     ask::run(&backbone, &adapter, &queries, ask::Settings { threshold, extras, json, with_passages })

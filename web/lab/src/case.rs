@@ -1,7 +1,5 @@
 //! What the visitor has typed.
 
-use std::ops::Range;
-
 use shared::{Passage, Query, answers};
 
 pub const MAX_PASSAGES: usize = 8;
@@ -82,6 +80,12 @@ impl Case {
         case
     }
 
+    /// With the passages that come after the first `most` switched off, and their places.
+    pub fn first(&self, most: usize) -> (Self, Vec<usize>) {
+        let later: Vec<usize> = self.read().into_iter().skip(most).collect();
+        (later.iter().fold(self.clone(), |case, &place| case.without(place)), later)
+    }
+
     /// Into the first empty field, or a new one. False when all are full.
     pub fn add(&mut self, text: &str) -> bool {
         match self.passages.iter().position(|slot| slot.text.trim().is_empty()) {
@@ -91,21 +95,4 @@ impl Case {
         }
         true
     }
-}
-
-/// The stretches of `text` that are `answer` as whole words, whatever their case, accents and punctuation.
-pub fn find_answer(text: &str, answer: &str) -> Vec<Range<usize>> {
-    let start = |word: &str| word.as_ptr().addr() - text.as_ptr().addr();
-    let words: Vec<(Range<usize>, String)> = (text.split(|c: char| !c.is_alphanumeric()))
-        .map(|word| (start(word)..start(word) + word.len(), answers::normalise(word)))
-        .filter(|(_, plain)| !plain.is_empty())
-        .collect();
-    let wanted = answers::normalise(answer);
-    let wanted: Vec<&str> = wanted.split(' ').collect();
-    let mut found: Vec<Range<usize>> = (words.windows(wanted.len()))
-        .filter(|run| run.iter().map(|(_, plain)| plain).eq(&wanted))
-        .map(|run| run[0].0.start..run[run.len() - 1].0.end)
-        .collect();
-    found.dedup_by(|next, last| next.start < last.end);
-    found
 }

@@ -25,15 +25,19 @@ pub fn verdict(lab: Lab) -> AnyView {
         (None, _) => "Waiting for the model…",
     };
     let answers = move || {
-        let Shown { case, assessment, .. } = lab.shown.get()?;
+        let Shown { case, unread, assessment, .. } = lab.shown.get()?;
         let backbone = match assessment.backbone_answer.as_deref() {
             Some("") => "(nothing)",
             Some(text) => text,
             None => "…",
         };
         let answer = assessment.answer.as_deref().unwrap_or(ABSTENTION);
-        let left_out =
-            assessment.left_out.iter().map(|part| view! { <p class="quiet">{part.to_string()}</p> });
+        let cut = (assessment.cut && assessment.answer.is_some()).then(|| "The answer was cut at its length limit.".into());
+        let unread = unread.iter().map(|place| {
+            format!("Passage {} was left out, since the error rate was measured with fewer passages.", place + 1)
+        });
+        let notes = cut.into_iter().chain(assessment.left_out.iter().map(ToString::to_string)).chain(unread);
+        let left_out = notes.map(|note| view! { <p class="quiet">{note}</p> });
         Some(view! {
             <p class="asked">{case.question.clone()}</p>
             <div id="verdict">

@@ -172,7 +172,7 @@ mod tests {
         for value in
             ties.into_iter().chain((0..10_000).map(|at| crate::mix(1, at) & !(1 << 23))).map(f32::from_bits)
         {
-            assert_eq!(super::round(value) >> 16, bf16::from_f32(value).to_bits().into(), "{value}");
+            assert_eq!(super::round(value) >> 16, u32::from(bf16::from_f32(value).to_bits()), "{value}");
         }
     }
 }
