@@ -8,7 +8,9 @@ pub enum Error {
     Unsupported(String),
     #[error("{file} is damaged or belongs to another model: {cause}. Download or copy it again")]
     Damaged { file: String, cause: String },
-    #[error("adapter_config.json sets {0}, which ERA does not apply. Restore the file that the adapter was saved with")]
+    #[error(
+        "adapter_config.json sets {0}, which ERA does not apply. Restore the file that the adapter was saved with"
+    )]
     LoraOption(String),
     #[error(
         "the adapter has weights that are not finite, as when training diverges. Train it with a lower \

@@ -243,7 +243,8 @@ impl<'a> Batch<'a> {
         if let Some(text) = self.ending.finished_answer(&branch.tokens) {
             let Branch { log_probability, alternatives, .. } = branch;
             let cut = self.ending.is_cut(&branch.tokens);
-            let completion = Completion { text, cut, log_probability, tokens: branch.tokens.len(), alternatives };
+            let completion =
+                Completion { text, cut, log_probability, tokens: branch.tokens.len(), alternatives };
             branch
                 .samples
                 .iter()

@@ -50,7 +50,10 @@ pub struct Adapter<B: Kernels> {
 impl<B: Kernels> Adapter<B> {
     pub fn new(weights: &AdapterWeights, device: &B::Device) -> Self {
         let [_, has_param_head] = weights.trained_heads();
-        Self { has_param_head, ..Self::from_flat(weights.shape(), &Tensor::from_floats(weights.values(), device)) }
+        Self {
+            has_param_head,
+            ..Self::from_flat(weights.shape(), &Tensor::from_floats(weights.values(), device))
+        }
     }
 
     /// `flat` is in the order of [`AdapterWeights::values`].

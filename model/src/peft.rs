@@ -42,9 +42,22 @@ struct LoraConfig {
 
 /// PEFT's options that change what the weights do, and that ERA lacks.
 const UNSUPPORTED: [&str; 16] = [
-    "use_dora", "use_qalora", "bias", "lora_bias", "fan_in_fan_out", "rank_pattern", "alpha_pattern", "modules_to_save",
-    "exclude_modules", "layers_to_transform", "layer_replication", "target_parameters", "trainable_token_indices",
-    "alora_invocation_tokens", "arrow_config", "use_bdlora",
+    "use_dora",
+    "use_qalora",
+    "bias",
+    "lora_bias",
+    "fan_in_fan_out",
+    "rank_pattern",
+    "alpha_pattern",
+    "modules_to_save",
+    "exclude_modules",
+    "layers_to_transform",
+    "layer_replication",
+    "target_parameters",
+    "trainable_token_indices",
+    "alora_invocation_tokens",
+    "arrow_config",
+    "use_bdlora",
 ];
 
 impl LoraConfig {
@@ -52,7 +65,8 @@ impl LoraConfig {
     fn unsupported(&self) -> Option<&str> {
         let unset = [Value::Null, json!(false), json!("none"), json!([]), json!({})];
         let lacks_one = |modules: &Vec<Value>| {
-            let is_listed = |name| modules.iter().any(|module| module.as_str().is_some_and(|text| text.ends_with(name)));
+            let is_listed =
+                |name| modules.iter().any(|module| module.as_str().is_some_and(|text| text.ends_with(name)));
             !Projection::ALL.iter().all(|projection| is_listed(projection.names()[1]))
         };
         let departs = |(key, value): &(&String, &Value)| match key.as_str() {
@@ -95,7 +109,8 @@ impl Files {
         }
         // Rank-stabilised LoRA scales by α / √r.
         let rank = settings.r;
-        let lora_alpha = settings.lora_alpha * if settings.use_rslora == Some(true) { (rank as f32).sqrt() } else { 1.0 };
+        let lora_alpha =
+            settings.lora_alpha * if settings.use_rslora == Some(true) { (rank as f32).sqrt() } else { 1.0 };
         if !(1..=4096).contains(&rank) {
             return Err(Error::damaged(CONFIG_FILE, format!("its rank is {rank}")));
         }

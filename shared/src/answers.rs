@@ -30,7 +30,8 @@ pub fn yes_or_no(text: &str) -> Option<bool> {
     let (first, second) = (all.first()?, all.get(1));
     let stands_apart = second.is_none_or(|second| {
         let gap = text.get(first.span.end..second.span.start).unwrap_or_default();
-        gap.contains([',', '.', ';', ':', '!', '—']) && !(gap.contains('.') && second.text.starts_with(char::is_numeric))
+        gap.contains([',', '.', ';', ':', '!', '—'])
+            && !(gap.contains('.') && second.text.starts_with(char::is_numeric))
     });
     match first.text.as_str() {
         "yes" | "true" if stands_apart => Some(true),
@@ -70,7 +71,8 @@ pub fn token_recall(text: &str, alias: &str) -> f64 {
 fn common_words(first: &str, second: &str) -> usize {
     let mut left: HashMap<&str, usize> = HashMap::new();
     second.split_whitespace().for_each(|word| *left.entry(word).or_default() += 1);
-    let taken = |word: &&str| left.get_mut(word).filter(|count| **count > 0).map(|count| *count -= 1).is_some();
+    let taken =
+        |word: &&str| left.get_mut(*word).filter(|count| **count > 0).map(|count| *count -= 1).is_some();
     first.split_whitespace().filter(taken).count()
 }
 
@@ -137,7 +139,8 @@ fn as_written(text: &str, alias: &str) -> Vec<Range<usize>> {
 /// training on it teaches copying.
 pub fn alias_in<'a>(passages: &[String], aliases: &'a [String]) -> Option<&'a str> {
     let passages: Vec<_> = passages.iter().map(|text| (words(text), text)).collect();
-    let is_held = |alias: &&str| passages.iter().any(|(words, text)| !find_among(words, text, alias).is_empty());
+    let is_held =
+        |alias: &&str| passages.iter().any(|(words, text)| !find_among(words, text, alias).is_empty());
     let held: Vec<&str> = aliases.iter().map(String::as_str).filter(is_held).collect();
     let verbatim = held.iter().find(|&&alias| passages.iter().any(|(_, text)| text.contains(alias)));
     verbatim.or(held.first()).copied()

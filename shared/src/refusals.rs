@@ -45,8 +45,11 @@ const SPELT_OUT: [(&str, &str); 13] = [
 /// The wording that `text` declines to answer in, if it does.
 pub fn refusal_wording(text: &str) -> Option<&'static str> {
     let sourced = normalise(text);
-    let sourced: Vec<&str> = sourced.split(' ').map(|word| if SOURCES.contains(&word) { "passage" } else { word }).collect();
-    let spelt = SPELT_OUT.iter().fold(format!(" {} ", sourced.join(" ")), |text, (short, long)| text.replace(short, long));
+    let sourced: Vec<&str> =
+        sourced.split(' ').map(|word| if SOURCES.contains(&word) { "passage" } else { word }).collect();
+    let spelt = SPELT_OUT
+        .iter()
+        .fold(format!(" {} ", sourced.join(" ")), |text, (short, long)| text.replace(short, long));
     let words: Vec<&str> = spelt.split_whitespace().filter(|word| !FILLERS.contains(word)).collect();
     if words.iter().any(|word| HEDGES.contains(word)) {
         return None;
@@ -54,7 +57,10 @@ pub fn refusal_wording(text: &str) -> Option<&'static str> {
     let wording = |words: &[&str]| {
         let text = words.join(" ") + " ";
         let opens = |wording: &&str| text.strip_prefix(wording).is_some_and(|rest| rest.starts_with(' '));
-        WHOLE.into_iter().find(|wording| text.trim_end() == *wording).or_else(|| OPENINGS.into_iter().find(opens))
+        WHOLE
+            .into_iter()
+            .find(|wording| text.trim_end() == *wording)
+            .or_else(|| OPENINGS.into_iter().find(opens))
     };
     // "Based on the context, I don't know."
     wording(&words).or_else(|| wording(words.strip_prefix(&["passage"])?))

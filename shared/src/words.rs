@@ -114,7 +114,8 @@ impl<'a> Folded<'a> {
     fn word_at(&self, start: usize, previous: Option<&Word>) -> Option<(String, usize)> {
         let first = self.get(start);
         if is_unspaced(first) && first.is_alphanumeric() {
-            let end = self.end_of(start + 1, |c| is_mark(c) || NUMERALS.contains(first) && NUMERALS.contains(c));
+            let end =
+                self.end_of(start + 1, |c| is_mark(c) || NUMERALS.contains(first) && NUMERALS.contains(c));
             return Some((self.string(start..end), end));
         }
         let (mut word, mut at) = self.number_prefix(start, previous).unwrap_or((String::new(), start));
@@ -135,7 +136,11 @@ impl<'a> Folded<'a> {
             return Some((word + &self.string(at..end), end));
         }
         let is_graded = ["a", "b", "c", "d", "o", "ab"].contains(&word.as_str());
-        if is_graded && matches!(self.get(at), '-' | '−') && !is_in_word(self.get(at + 1)) && self.get(at + 1) != '-' {
+        if is_graded
+            && matches!(self.get(at), '-' | '−')
+            && !is_in_word(self.get(at + 1))
+            && self.get(at + 1) != '-'
+        {
             return Some((word + "-", at + 1));
         }
         Some((word, at))
@@ -153,7 +158,8 @@ impl<'a> Folded<'a> {
         at += usize::from(is_negative && "$€£¥₹".contains(self.get(at)));
         let has_point = self.get(at) == '.' && (is_negative || " ($€£".contains(before));
         at += usize::from(has_point);
-        let prefix = [("-", is_negative), ("0.", has_point)].into_iter().filter_map(|(text, has)| has.then_some(text));
+        let prefix =
+            [("-", is_negative), ("0.", has_point)].into_iter().filter_map(|(text, has)| has.then_some(text));
         self.get(at).is_ascii_digit().then(|| (prefix.collect(), at))
     }
 
@@ -162,7 +168,10 @@ impl<'a> Folded<'a> {
         let digits_end = |from: usize| self.end_of(from, |c| c.is_ascii_digit());
         // The ends of the runs of digits that `mark` joins to the one that ends at `end`. Six are enough to tell.
         let runs = |end: usize, marks: &str| -> Vec<usize> {
-            let next = |&end: &usize| (marks.contains(self.get(end)) && self.get(end + 1).is_ascii_digit()).then(|| digits_end(end + 1));
+            let next = |&end: &usize| {
+                (marks.contains(self.get(end)) && self.get(end + 1).is_ascii_digit())
+                    .then(|| digits_end(end + 1))
+            };
             std::iter::successors(Some(end), next).take(7).collect()
         };
         let lengths = |ends: &[usize]| ends.windows(2).map(|pair| pair[1] - pair[0] - 1).collect::<Vec<_>>();
@@ -173,10 +182,13 @@ impl<'a> Folded<'a> {
         }
 
         let grouped = runs(end, ",'’");
-        let is_listed = self.get(start.wrapping_sub(1)) == ',' && self.get(start.wrapping_sub(2)).is_ascii_digit();
+        let is_listed =
+            self.get(start.wrapping_sub(1)) == ',' && self.get(start.wrapping_sub(2)).is_ascii_digit();
         match lengths(&grouped)[..] {
             // India groups by two before the last three.
-            [ref early @ .., 3] if is_short && number != "0" && early.iter().all(|length| matches!(length, 2 | 3)) => {
+            [ref early @ .., 3]
+                if is_short && number != "0" && early.iter().all(|length| matches!(length, 2 | 3)) =>
+            {
                 end = grouped[grouped.len() - 1];
                 number = self.string(start..end).replace(|c: char| !c.is_ascii_digit(), "");
             }
@@ -188,8 +200,10 @@ impl<'a> Folded<'a> {
 
         let (dotted, timed, divided) = (runs(end, "."), runs(end, ":"), runs(end, "/"));
         // A fraction is one number, and a date three.
-        let is_ratio = divided.len() == 2 && is_short && divided[1] - end <= 4 && self.get(start.wrapping_sub(1)) != '/';
-        let last = dotted[dotted.len() - 1].max(timed[timed.len() - 1]).max(if is_ratio { divided[1] } else { end });
+        let is_ratio =
+            divided.len() == 2 && is_short && divided[1] - end <= 4 && self.get(start.wrapping_sub(1)) != '/';
+        let last =
+            dotted[dotted.len() - 1].max(timed[timed.len() - 1]).max(if is_ratio { divided[1] } else { end });
         let rest = self.string(end..last);
         // pandas writes the year 1931 as 1931.0.
         let is_whole = dotted.len() == 2 && rest[1..].bytes().all(|digit| digit == b'0');
@@ -203,7 +217,8 @@ impl<'a> Folded<'a> {
         let span = self.span(at..at + 1);
         let gap = previous.and_then(|word| self.text.get(word.span.end..span.start)).unwrap_or(".");
         let follows_label = gap.trim().is_empty()
-            && previous.is_some_and(|word| word.text == "a" || LABELS.split(' ').any(|label| label == word.text));
+            && previous
+                .is_some_and(|word| word.text == "a" || LABELS.split(' ').any(|label| label == word.text));
         if is_last || follows_label || is_lone_letter(self.get(next), self.get(next + 1)) {
             Kind::Word
         } else if self.text[span].starts_with('A') && !gap.contains(['.', '!', '?', ':', '"', '“']) {

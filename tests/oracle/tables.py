@@ -43,7 +43,26 @@ def write_workbook() -> None:
     workbook.save(FOLDER / "two-tables.xlsx")
 
 
+def write_formats() -> None:
+    workbook, day = openpyxl.Workbook(), datetime.date(2031, 5, 4)
+    workbook.active.append(["Question", "Answer"])
+    for value, code in [
+        (day, "yyyy-mm-dd"),
+        (day, "d mmmm yyyy"),
+        (day, "mm-dd-yy"),
+        (0.5, "0%"),
+        (12500, '"$"#,##0.00'),
+        (0.1 + 0.2, "General"),
+        (datetime.time(9, 30), "h:mm"),
+        (7, "000"),
+    ]:
+        workbook.active.append([f"As {code}?", value])
+        workbook.active.cell(workbook.active.max_row, 2).number_format = code
+    workbook.save(FOLDER / "displayed.xlsx")
+
+
 if __name__ == "__main__":
     FOLDER.mkdir(exist_ok=True)
     write_parquet()
     write_workbook()
+    write_formats()

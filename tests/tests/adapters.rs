@@ -110,8 +110,11 @@ fn max_error_withholds_by_the_stored_calibration_or_says_that_it_cannot() {
             .iter()
             .all(|&at| limited[at]["answer"].is_null() && limited[at]["withheld"] == "1931")
     );
+    let crowded = ask(&scratch, "--context|Bridge 2: It opened in 1931.|--context|More.|--max-error|0.1");
+    assert!(crowded["left_out"][0]["passage"] == 2, "it was calibrated on one passage: {crowded}");
     scratch.era("eval --out run --max-error 0.1 --data more.jsonl --set data.calibration=");
-    let report: Value = serde_json::from_str(&scratch.read("run/report.json")).unwrap();
+    let report: Value = serde_json::from_str(&scratch.read("run/evaluations/more/report.json")).unwrap();
+    assert_eq!(report["recipe"]["data"]["passages"], 1);
     assert!(
         report["methods"][1]["counts"]["answered"] == 150 && report["methods"][1]["answer_precision"] == 1.0
     );
@@ -137,9 +140,9 @@ fn a_bundle_holds_the_model_that_was_trained() {
                 .entries()
                 .all(|entry| Entry::of(&entry.name, &bundle[std::path::Path::new(&entry.name)]) == *entry)
         );
-        assert!(
-            scratch.contents(&format!("{run}/adapter")).iter().all(|(name, bytes)| bundle[name] == *bytes)
-        );
+        let adapter = scratch.contents(&format!("{run}/adapter"));
+        let mut weights = adapter.iter().filter(|(name, _)| name.extension().unwrap() == "safetensors");
+        assert!(weights.all(|(name, bytes)| bundle[name] == *bytes));
 
         // The bundle is loaded as it is stored, and the checkpoint is quantised on the way.
         let quantisation = Quantisation { blocks: held, embedding: held };

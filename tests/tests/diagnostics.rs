@@ -12,10 +12,13 @@ use tests::{
 #[test]
 fn every_kernel_matches_its_reference_on_every_device() {
     for device in devices() {
-        let deviations = engine::check_kernels(device, Compute::F32, 12);
-        assert!(deviations.len() > 15, "{deviations:?}");
-        for (kernel, Deviation { error, .. }) in deviations {
-            assert!(error < 2e-5, "{kernel} is off by {error} on {device}");
+        for compute in [Compute::F32, Compute::Auto] {
+            let deviations = engine::check_kernels(device, compute, 12);
+            assert!(deviations.len() > 15, "{deviations:?}");
+            for (kernel, Deviation { error, tolerance, .. }) in deviations {
+                assert!(compute == Compute::Auto || tolerance == 2e-5);
+                assert!(error < tolerance, "{kernel} is off by {error} on {device}");
+            }
         }
     }
 }

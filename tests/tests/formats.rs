@@ -122,6 +122,22 @@ fn every_published_shape_is_understood() {
             " Gold",
         ),
         (
+            "Hugging Face's viewer",
+            json!({"features": [{"name": "question"}], "rows": [{"row_idx": 0, "row": {"question": "Q?", "answer": "A"}}]}),
+            "",
+        ),
+        ("rows", json!({"rows": [{"question": "Q?", "answer": "A"}]}), ""),
+        (
+            "RetrievalQA",
+            json!({"question": "Q?", "ground_truth": ["A"], "context": [{"title": "Top 10"}, gold]}),
+            "Top 10 , T Gold",
+        ),
+        (
+            "DeepEval",
+            json!({"input": "Q?", "actual_output": "B", "expected_output": "A", "retrieval_context": "Gold|Noise"}),
+            " Gold,  Noise",
+        ),
+        (
             "nested",
             json!({"input": {"Query": "Q?", "Docs": [{"page_content": "Gold"}]}, "labels": {"Gold Answers": "A"}}),
             " Gold",
@@ -149,7 +165,7 @@ fn squad_trains_with_its_unanswerable_questions_from_standard_input() {
         let opened =
             json!({"question": format!("When did bridge {number} open?"), "answers": [{"text": "1931"}]});
         let closed = json!({"question": format!("When did bridge {number} close?"), "answers": [], "is_impossible": true});
-        json!({"context": "It opened in 1931.", "qas": [opened, closed]})
+        json!({"context": format!("Bridge {number} opened in 1931."), "qas": [opened, closed]})
     };
     scratch.write(
         "squad.json",
@@ -175,7 +191,12 @@ fn a_map_settles_what_names_do_not() {
     );
     scratch.assert_refused("inspect a.csv", &["a.csv, line 3", "Frage", "--map question="]);
     let map = "--map question=frage --map answers=Antwort --map passages=Beleg";
-    assert!(scratch.notes(&format!("inspect a.csv {map}")).contains("separator="));
+    scratch.assert_refused(&format!("inspect a.csv {map}"), &["line 4", "separator=|", "separator=none"]);
+    assert!(
+        scratch
+            .era(&format!("inspect a.csv --json {map} --map separator=none"))
+            .contains("[\"Zoë | Zoë Martin\"]")
+    );
     let mapped =
         scratch.command(&format!("inspect a.csv --json {map}")).args(["--map", "separator=|"]).output();
     assert_eq!(parse_lines(&stdout(mapped.unwrap())), clean());
@@ -184,10 +205,6 @@ fn a_map_settles_what_names_do_not() {
     scratch.write("two.xlsx", table_fixture("two-tables.xlsx"));
     scratch.assert_refused("inspect two.xlsx", &["Old set", "--map sheet="]);
     assert_eq!(parse_lines(&scratch.era("inspect two.xlsx --json --map sheet=set")), clean());
-    scratch.assert_refused(
-        "inspect two.xlsx --map sheet=set --map answers=Added",
-        &["row 4", "formatted as a date"],
-    );
     scratch.write(
         "rivals.json",
         json!({"new": {"question": "A?"}, "old": {"question": "B?"}, "id": 1}).to_string(),
@@ -214,7 +231,9 @@ fn rival_columns_are_reported_and_numbered_ones_go_in_order() {
     scratch.write("truth.csv", "question,answers,ground_truths\nWhy?,Said,True\n");
     assert!(scratch.notes("inspect truth.csv").contains("and not from \"ground_truths\""));
     scratch.write("shifted.csv", "question,answer,context\nParis, or Lyon?,Paris,\n");
-    assert!(scratch.notes("inspect shifted.csv").contains("line 2 has more cells than the header"));
+    scratch.assert_refused("inspect shifted.csv", &["line 2", "4 cells"]);
+    scratch.write("trailing.csv", format!("question,answer,context\n{}", "Why?,So,Text,\n".repeat(3)));
+    assert_eq!(parse_lines(&scratch.era("inspect trailing.csv --json")).len(), 3);
     scratch.write("choices.csv", "question,A,B,context\nWhy?,So,Not so,\n");
     scratch.assert_refused("label tiny.toml --data choices.csv", &["--map answers="]);
     assert!(scratch.notes("inspect choices.csv").contains("1 of 1 questions in choices.csv have no passage"));
@@ -263,6 +282,53 @@ fn inspect_counts_duplicates_and_what_the_test_set_shares() {
 }
 
 #[test]
+fn answers_are_kept_as_they_were_written_or_displayed() {
+    let scratch = Scratch::default();
+    let long = "12345678901234567890123";
+    let json = format!(
+        r#"[{{"question": "A?", "answer": 3.10}}, {{"question": "B?", "answers": [2.0, {long}], "score": 1.50}}]"#
+    );
+    let csv = format!("question,answer\nA?,3.10\nB?,\"[2.0, {long}]\"\n");
+    let displayed = ["2031-05-04", "4 May 2031", "5/4/2031", "50%", "$12,500.00", "0.3", "9:30", "007"];
+    for (name, bytes, expected) in [
+        ("a.json", json.into_bytes(), json!([["3.10"], ["2.0", long]])),
+        ("a.csv", csv.into_bytes(), json!([["3.10"], ["2.0", long]])),
+        ("a.xlsx", table_fixture("displayed.xlsx"), json!(displayed.map(|text| [text]))),
+    ] {
+        scratch.write(name, bytes);
+        let records = parse_lines(&scratch.era(&format!("inspect {name} --json")));
+        assert_eq!(
+            records.iter().map(|record| record["answers"].clone()).collect::<Value>(),
+            expected,
+            "{name}"
+        );
+    }
+}
+
+#[test]
+fn wide_and_deep_records_take_linear_time() {
+    let (scratch, started) = (Scratch::default(), Instant::now());
+    let columns: String = (1..=20_000).map(|number| format!(",Doc {number}")).collect();
+    scratch.write("wide.csv", format!("question,answer{columns}\nWhy?,So{}\n", ",Text".repeat(20_000)));
+    scratch.write(
+        "many.json",
+        json!({"question": "Why?", "answers": (0..200_000).collect::<Value>(), "ctxs": ["So"]}).to_string(),
+    );
+    for (name, key, count) in [("wide.csv", "ctxs", 20_000), ("many.json", "answers", 200_000)] {
+        assert_eq!(
+            parse_lines(&scratch.era(&format!("inspect {name} --json")))[0][key].as_array().unwrap().len(),
+            count
+        );
+    }
+    scratch.write(
+        "deep.json",
+        (0..60).fold(json!({"question": "Why?"}), |inner, _| json!({"a": [inner]})).to_string(),
+    );
+    scratch.assert_refused("inspect deep.json", &["\"question\" is missing"]);
+    assert!(started.elapsed().as_secs() < 30, "quadratic time would be minutes");
+}
+
+#[test]
 fn damage_and_excess_are_refused() {
     let scratch = Scratch::default();
     let line = json!({"question": "Why?", "more": "a".repeat(1 << 20)}).to_string() + "\n";
@@ -271,6 +337,8 @@ fn damage_and_excess_are_refused() {
         (gzipped(line.as_bytes()).repeat(400), "200 times its size"),
         ([b"{\"question\": \"", &vec![b'a'; 65 << 20][..]].concat(), "longer than 64 MiB"),
         ([b"question\n\"", &vec![b'a'; 65 << 20][..]].concat(), "longer than 64 MiB"),
+        ([&b"question,answer\n"[..], &b",\n".repeat(3 << 20)].concat(), "are empty"),
+        ([&b"question,answer\nWhy?,So\n"[..], &vec![b'\n'; 65 << 20], b"Who?,Me\n"].concat(), "are empty"),
         (format!("{{\"a\": {}", "[".repeat(100_000)).into(), "128 levels"),
         (gzipped(TABLE.as_bytes())[..60].to_vec(), "whole"),
         (parquet[..parquet.len() - 9].to_vec(), "whole"),

@@ -52,6 +52,20 @@ fn hub() -> Server {
                 {
                     *bytes.last_mut().unwrap() ^= 1;
                 }
+                let bounds =
+                    header(request, "Range").and_then(|range| range["bytes=".len()..].split_once('-'));
+                if let Some((Ok(first), Ok(last))) =
+                    bounds.map(|(first, last)| (first.parse::<usize>(), last.parse::<usize>()))
+                {
+                    let piece = Response::from_data(&bytes[first..bytes.len().min(last + 1)])
+                        .with_status_code(206)
+                        .boxed();
+                    return with_header(
+                        piece,
+                        "Content-Range",
+                        &format!("bytes {first}-{last}/{}", bytes.len()),
+                    );
+                }
                 let start = header(request, "Range")
                     .map(|range| range["bytes=".len()..range.len() - 1].parse().unwrap());
                 if (owner, name) == ("resuming", "tokenizer.json") && start != Some(899) {
@@ -138,4 +152,22 @@ fn a_file_that_stalls_or_is_cut_is_named_and_never_cached() {
             scratch.era("label tiny.toml --data questions.jsonl")
         );
     }
+}
+
+#[test]
+fn another_base_than_the_adapters_is_refused_before_its_weights_are_fetched() {
+    let (scratch, hub) = (Scratch::default(), hub());
+    let ask = |adapter: &str, owner: &str| {
+        let mut command = scratch.command(&format!("ask Why? --adapter {adapter} --model {owner}/model"));
+        command.env("HF_HOME", scratch.path("hf")).env("HF_ENDPOINT", &hub.url).output().unwrap()
+    };
+    scratch.era("run tiny.toml --out llama");
+    scratch.era(&format!("run|tiny.toml|--out|qwen3|--model|{}", fixture("qwen3").display()));
+    // The first has other shapes, and the second other weights.
+    for (adapter, owner) in [("qwen3", "plain"), ("llama", "corrupt")] {
+        assert_failure(&ask(adapter, owner), 2, &["trained on"]);
+    }
+    let fetched = tests::command::files_under(&scratch.path("hf"));
+    assert!(fetched.iter().all(|path| path.extension().is_none_or(|ending| ending != "safetensors")));
+    stdout(ask("llama", "plain"));
 }

@@ -21,16 +21,14 @@ fn quadrants(labelled: &str) -> Vec<Value> {
 }
 
 #[test]
-fn sentences_get_a_warning_and_a_matcher_that_accepts_them() {
+fn a_chosen_matcher_labels_and_scores() {
     let scratch = Scratch::default();
     let wordy = |number| {
         let mut record = question(number);
         record["answers"] = json!(format!("Bridge {number} did open in 1931"));
         record
     };
-    scratch.write_lines("wordy.jsonl", &(0..40).map(wordy).collect::<Vec<_>>());
-    assert!(scratch.notes("label tiny.toml --data wordy.jsonl").contains("--matcher f1"));
-    assert!(scratch.notes("inspect questions.jsonl --matcher f1").contains("--matcher exact"));
+    scratch.write_lines("wordy.jsonl", &(100..140).map(wordy).collect::<Vec<_>>());
     assert_eq!(
         quadrants(&scratch.era("label tiny.toml --data wordy.jsonl --matcher contains"))[..2],
         ["UG", "UN"]
@@ -123,6 +121,37 @@ fn the_judge_marks_only_answers_that_are_not_plainly_right_or_abstentions() {
     ));
     assert_eq!(parse_lines(&scored)[0]["answer_recall"], 0.5);
     scratch.assert_refused("score said.jsonl --matcher judge", &["judge.model"]);
+}
+
+#[test]
+fn a_judge_may_refuse_a_temperature_and_its_reasons_are_shown() {
+    let scratch = Scratch::default();
+    let failure = |status: u16, reason: &str| {
+        Response::from_string(json!({"error": {"message": reason}}).to_string())
+            .with_status_code(status)
+            .boxed()
+    };
+    let judge = server::Server::start(move |request| {
+        let body: Value = serde_json::from_reader(request.as_reader()).unwrap();
+        match (body["model"].as_str(), body.get("temperature")) {
+            (Some("poor"), _) => with_header(failure(429, "Your quota is spent."), "Retry-After", "86400"),
+            (_, Some(_)) => failure(400, "Unsupported value: 'temperature' does not support 0."),
+            _ => Response::from_string(json!({"choices": [{"message": {"content": "Yes"}}]}).to_string())
+                .boxed(),
+        }
+    });
+    scratch.write_lines(
+        "said.jsonl",
+        &[json!({"quadrant": "UG", "answers": ["Oslo"], "answer": "the capital"})],
+    );
+    let score = |model| {
+        format!(
+            "score said.jsonl --json --matcher judge --set judge.model={model} --set judge.url={}/v1",
+            judge.url
+        )
+    };
+    assert_eq!(parse_lines(&scratch.era(&score("reasoning")))[0]["answer_recall"], 1.0);
+    assert_failure(&scratch.command(&score("poor")).output().unwrap(), 1, &["429", "Your quota is spent"]);
 }
 
 #[test]

@@ -57,7 +57,7 @@ fn a_run_on_wgpu_agrees_with_the_cpus() {
     let scratch = Scratch::default();
     let evidence = |device: &str| -> Vec<f32> {
         let few = "--set data.train_questions=10 --set data.test_questions=3 --set eval.demonstration_sets=0";
-        scratch.era(&format!("run tiny.toml --out {device} --device {device} {few}"));
+        scratch.era(&format!("run tiny.toml --out {device} --device {device} --compute f32 {few}"));
         let alpha =
             |line: Value| serde_json::from_value::<Vec<f32>>(line["assessment"]["rag"]["alpha"].clone());
         scratch
@@ -89,21 +89,6 @@ fn changed_settings_train_again_and_keep_the_earlier_run_whole() {
     assert!(scratch.contents("run") == earlier);
     scratch.era("run tiny.toml --out run --set pairs.idk_ratio=0.6");
     assert!(scratch.contents("run/previous/1") == earlier && scratch.contents("run/adapter") != adapter);
-}
-
-#[test]
-fn eval_warns_when_it_tests_on_training_questions() {
-    let scratch = Scratch::default();
-    scratch.era("run tiny.toml --out run");
-    for (setting, warns) in [("seed=3", false), ("data.split_seed=3", true)] {
-        let output = scratch.command(&format!("eval --adapter run --set {setting}")).output().unwrap();
-        assert!(output.status.success());
-        assert_eq!(
-            String::from_utf8_lossy(&output.stderr).contains("training questions too"),
-            warns,
-            "{setting}"
-        );
-    }
 }
 
 #[test]

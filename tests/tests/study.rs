@@ -18,12 +18,13 @@ fn a_study_has_every_row_on_every_set_and_escapes_what_users_wrote() {
         record
     };
     scratch.write_lines("news_&.jsonl", &(100..106).map(hostile).collect::<Vec<_>>());
-    let study = "study tiny.toml --out study --set study.shifted_test=news_&.jsonl --set train.epochs=3";
+    let study = "study tiny.toml --out study --set study.shifted_test=news_&.jsonl --set train.epochs=3 --set study.list_errors=true";
     assert!(
         scratch
             .notes(&format!("{study} --estimate"))
             .contains("18 of 18 rows are left, which will take about")
     );
+    scratch.era(&format!("{study} --rows backbone"));
     let perfect = |record: &Value| json!({"question": record["question"], "answer": record["ctxs"].to_string().contains("1931").then_some("1931")});
     scratch.write_lines(
         "mine.jsonl",
@@ -39,6 +40,7 @@ fn a_study_has_every_row_on_every_set_and_escapes_what_users_wrote() {
             (19, &json!(questions))
         );
         assert_eq!(mine["overall_f1"], 1.0);
+        assert_eq!(mine["auroc"], json!({}), "it states no confidence");
         assert_eq!(mine["difference"]["overall_f1"], 1.0 - era["overall_f1"].as_f64().unwrap());
         let minus_era = |name: &str, key: &str| method(set, name)["other_differences"][key]["value"].as_f64();
         assert_eq!(minus_era("<b>100%_\\x", "answer_f1"), Some(1.0 - era["answer_f1"].as_f64().unwrap()));

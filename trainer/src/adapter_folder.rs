@@ -3,19 +3,27 @@
 use std::{fs, path::Path};
 
 use model::{
-    AdapterCard, AdapterWeights, Compute,
+    AdapterCard, AdapterWeights, BaseModel, Compute,
     bundle::Entry,
     peft::{CONFIG_FILE, Files, HEADS_FILE, LORA_FILE},
 };
+use shared::objective::HeadKind;
 
 use crate::{
     backbone::Backbone,
-    base::Base,
+    base::{self, Base},
     error::{Error, Result, refuse},
     files,
     machine::Machine,
     run_folder,
 };
+
+const BASE_KEY: &str = "base_model_name_or_path";
+
+/// Without the folders of this machine.
+pub fn public_name(base: &BaseModel) -> BaseModel {
+    BaseModel { model: files::without_folders(&base.model), ..base.clone() }
+}
 
 pub struct StoredAdapter {
     pub card: AdapterCard,
@@ -75,6 +83,45 @@ impl StoredAdapter {
         path.map_or_else(Self::shipped, Self::read)
     }
 
+    /// For handing to others.
+    pub fn without_folders(&self) -> Self {
+        let (mut card, mut files) = (self.card.clone(), self.files.clone());
+        [&mut card.base].into_iter().chain(&mut card.teacher).for_each(|base| *base = public_name(base));
+        if let Ok(mut config) = serde_json::from_slice::<serde_json::Map<_, _>>(&files.config)
+            && config
+                .get(BASE_KEY)
+                .and_then(|name| name.as_str())
+                .is_some_and(|name| Path::new(name).is_absolute())
+        {
+            config.insert(BASE_KEY.into(), card.base.model.as_str().into());
+            files.config = files::pretty_json(&config).into();
+        }
+        Self { card, files }
+    }
+
+    /// The method that trained it, by its heads.
+    pub fn method(&self, weights: &AdapterWeights) -> &'static str {
+        match (self.card.heads, weights.trained_heads()) {
+            (HeadKind::Evidential, [true, true]) => "ERA",
+            (HeadKind::Softmax, [true, false]) => "DTA",
+            _ => "adapter",
+        }
+    }
+
+    /// `moved_to` is another name for that model.
+    pub fn base(&self, moved_to: Option<&str>) -> Result<Base> {
+        // What config.json can tell costs no download.
+        if let Some(name) = moved_to
+            && self
+                .files
+                .read(&Base::config_of(name)?)
+                .is_err_and(|error| matches!(error, model::Error::Damaged { .. }))
+        {
+            return Err(base::is_another(name, &self.card.base));
+        }
+        Base::of_adapter(&self.card.base, moved_to)
+    }
+
     pub fn named_files(&self) -> [(&'static str, Vec<u8>); 4] {
         let (Files { config, lora, heads }, card) = (self.files.clone(), files::pretty_json(&self.card));
         [(CONFIG_FILE, config), (LORA_FILE, lora), (HEADS_FILE, heads), (AdapterCard::FILE, card.into())]
@@ -99,14 +146,14 @@ impl StoredAdapter {
         files::fingerprint(&(self.fingerprint(), backbone.fingerprint()))
     }
 
-    /// Its base model, quantised and prompted as in training. `moved_to` is another name for that model.
+    /// Its base model, quantised and prompted as in training.
     pub fn load_backbone(
         &self,
         moved_to: Option<&str>,
         compute: Compute,
         machine: &Machine,
     ) -> Result<Backbone> {
-        let base = Base::of_adapter(&self.card.base, moved_to)?;
+        let base = self.base(moved_to)?;
         Backbone::new(base, self.card.template.clone(), self.card.quantisation, compute, Some(machine))
     }
 

@@ -153,7 +153,7 @@ pub enum Command {
     Score {
         /// Lines of {"quadrant", "answers", "answer"}, where a null answer is an abstention
         predictions: String,
-        /// When an answer is right [default: as `era eval` marked it, or else exact]
+        /// When an answer is right [default: as `era eval` marked it, or else mixed]
         #[arg(long, ignore_case = true)]
         matcher: Option<AnswerMatcher>,
         /// Change a setting of the matcher, as in --set judge.model=NAME
@@ -197,7 +197,7 @@ pub enum Command {
 #[derive(Args, Clone, Default)]
 pub struct ReadingOptions {
     /// Name a field that is not recognised: question=, answers=, passages= or id=, and then its name. Also
-    /// sheet=NAME, and separator=; for several answers in a cell
+    /// sheet=NAME, and separator=; for several answers in a cell, or separator=none for one
     #[arg(long, value_name = "WHAT=NAME")]
     pub map: Vec<String>,
     /// Go on past bad records, and write them to skipped-FILE.jsonl
@@ -217,7 +217,7 @@ pub struct InspectOptions {
     pub test: Option<String>,
     #[command(flatten)]
     pub reading: ReadingOptions,
-    /// The matcher that training will use [default: exact]
+    /// The matcher that training will use [default: mixed]
     #[arg(long, ignore_case = true)]
     pub matcher: Option<AnswerMatcher>,
     /// Print the records as they were read, one a line
@@ -247,7 +247,7 @@ pub struct RunOptions {
     /// Ask each gold question a second time, with the best passages that lack its answer
     #[arg(long)]
     pub near_misses: bool,
-    /// When an answer is right [default: exact]
+    /// When an answer is right [default: mixed]
     #[arg(long, ignore_case = true)]
     pub matcher: Option<AnswerMatcher>,
     /// Change one of the recipe's settings, as in --set train.epochs=2
@@ -359,7 +359,7 @@ pub struct ExportOptions {
 }
 
 #[derive(Args)]
-#[command(group(ArgGroup::new("input").required(true).args(["question", "data"])))]
+#[command(group(ArgGroup::new("input").required(true).args(["asked", "question", "data"])))]
 pub struct AskOptions {
     /// An adapter's folder or a run folder [default: the shipped adapter]
     #[arg(long, value_name = "DIR")]
@@ -368,6 +368,9 @@ pub struct AskOptions {
     #[arg(long)]
     pub model: Option<String>,
     /// The question
+    #[arg(value_name = "QUESTION")]
+    pub asked: Option<String>,
+    /// The same, as an option
     #[arg(long)]
     pub question: Option<String>,
     /// A passage. Repeat it for more

@@ -1,6 +1,10 @@
 //! A model behind an OpenAI-compatible chat endpoint.
 
-use std::{env, time::Duration};
+use std::{
+    env,
+    sync::atomic::{AtomicBool, Ordering::Relaxed},
+    time::Duration,
+};
 
 use serde_json::{Value, json};
 use url::Url;
@@ -18,6 +22,8 @@ pub struct Endpoint {
     url: String,
     model: String,
     key: Option<String>,
+    /// Reasoning models refuse one.
+    takes_temperature: AtomicBool,
     pub parallel: usize,
 }
 
@@ -52,6 +58,7 @@ impl Endpoint {
             url: format!("{root}/chat/completions"),
             model: settings.model.clone(),
             key: key.ok().filter(|key| !key.is_empty()),
+            takes_temperature: true.into(),
             parallel: settings.parallel,
         })
     }
@@ -64,16 +71,7 @@ impl Endpoint {
     pub fn ask<T>(&self, messages: &[(&str, String)], understand: fn(&str) -> Option<T>) -> Result<T> {
         let messages: Vec<Value> =
             messages.iter().map(|(role, text)| json!({"role": role, "content": text})).collect();
-        let body = json!({"model": self.model, "messages": messages, "temperature": 0});
-        let reply = hub::http::retry(|| {
-            let request = self.agent.post(&self.url);
-            let request = self
-                .key
-                .iter()
-                .fold(request, |request, key| request.set("Authorization", &format!("Bearer {key}")));
-            Ok(request.send_json(&body)?.into_string().map_err(ureq::Error::from)?)
-        });
-        let reply = reply.map_err(|error| self.explain(*error))?;
+        let reply = self.send(&messages)?;
         let parsed: Value = serde_json::from_str(&self.without_key(&reply)).unwrap_or_default();
         let text = parsed["choices"][0]["message"]["content"].as_str();
         let after_thoughts = text.and_then(|text| text.rsplit("</think>").next());
@@ -91,22 +89,52 @@ impl Endpoint {
         self.key.as_ref().map_or(text.to_owned(), |key| text.replace(key, "[the key]"))
     }
 
-    fn explain(&self, error: ureq::Error) -> Error {
-        let (Self { section, url, .. }, variable) = (self, key_variable(self.section));
-        match error {
-            ureq::Error::Status(status @ (401 | 403), _) => Error::Input(format!(
-                "{url} refused the request (HTTP {status}). Set {variable} to a valid key"
-            )),
-            ureq::Error::Status(status @ (400 | 404 | 422), reply) => {
-                let said = self.without_key(&reply.into_string().unwrap_or_default());
-                Error::Input(format!(
-                    "{url} answers HTTP {status}: {said:.200}. Check {section}.url and {section}.model"
-                ))
-            }
-            other => Error::Failure(format!(
-                "the {section} failed: {}. Its earlier replies are kept, so run again to resume",
-                self.without_key(&other.to_string())
-            )),
+    fn send(&self, messages: &[Value]) -> Result<String> {
+        let (mut body, has_temperature) =
+            (json!({"model": self.model, "messages": messages}), self.takes_temperature.load(Relaxed));
+        if has_temperature {
+            body["temperature"] = 0.into();
         }
+        let reply = hub::http::retry(|| {
+            let authorised =
+                |request: ureq::Request, key| request.set("Authorization", &format!("Bearer {key}"));
+            let request = self.key.iter().fold(self.agent.post(&self.url), authorised);
+            Ok(request.send_json(&body)?.into_string().map_err(ureq::Error::from)?)
+        });
+        match reply.map_err(|error| *error) {
+            Ok(reply) => Ok(reply),
+            Err(ureq::Error::Status(status, reply)) => {
+                let said = self.without_key(&reply.into_string().unwrap_or_default());
+                if has_temperature
+                    && matches!(status, 400 | 422)
+                    && said.to_lowercase().contains("temperature")
+                {
+                    self.takes_temperature.store(false, Relaxed);
+                    return self.send(messages);
+                }
+                Err(self.explain(status, &said))
+            }
+            Err(other) => Err(self.failure(&self.without_key(&other.to_string()))),
+        }
+    }
+
+    fn explain(&self, status: u16, said: &str) -> Error {
+        let (Self { section, url, .. }, parsed) =
+            (self, serde_json::from_str::<Value>(said).unwrap_or_default());
+        let reason = parsed["error"]["message"].as_str().unwrap_or(said).trim().trim_end_matches('.');
+        let cause =
+            format!("{url} answers HTTP {status}{}{reason:.300}", if reason.is_empty() { "" } else { ": " });
+        match status {
+            401 | 403 => Error::Input(format!("{cause}. Set {} to a valid key", key_variable(section))),
+            400 | 404 | 422 => Error::Input(format!("{cause}. Check {section}.url and {section}.model")),
+            _ => self.failure(&cause),
+        }
+    }
+
+    fn failure(&self, cause: &str) -> Error {
+        Error::Failure(format!(
+            "the {} failed: {cause}. Its earlier replies are kept, so run again to resume",
+            self.section
+        ))
     }
 }

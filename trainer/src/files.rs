@@ -33,6 +33,12 @@ pub fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
     name.into()
 }
 
+/// A path as its last part, for what may be handed to others. A hub id or a URL stays whole.
+pub fn without_folders(name: &str) -> String {
+    let last = Some(Path::new(name)).filter(|path| path.is_absolute()).and_then(Path::file_name);
+    last.map_or_else(|| name.to_owned(), |last| last.display().to_string())
+}
+
 pub fn is_same(first: impl AsRef<Path>, second: impl AsRef<Path>) -> bool {
     fs::canonicalize(first).is_ok_and(|first| fs::canonicalize(second).is_ok_and(|second| first == second))
 }
@@ -95,7 +101,18 @@ pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
 
 /// Results go to standard output.
 pub fn print(text: &str) -> Result<()> {
-    io::stdout().write_all(text.as_bytes()).map_err(unprintable)
+    io::stdout().write_all(without_controls(text).as_bytes()).map_err(unprintable)
+}
+
+/// For a terminal. They are escaped as JSON does it, so JSON keeps its meaning.
+pub fn without_controls(text: &str) -> String {
+    text.chars().fold(String::with_capacity(text.len()), |mut safe, c| {
+        match c.is_control() && !matches!(c, '\n' | '\t') {
+            true => safe += &format!("\\u{:04x}", u32::from(c)),
+            false => safe.push(c),
+        }
+        safe
+    })
 }
 
 pub fn unprintable(error: io::Error) -> Error {

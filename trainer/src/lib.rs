@@ -10,6 +10,7 @@ mod cli;
 mod commands;
 mod corpus;
 mod data;
+mod device_failure;
 mod diagnostics;
 mod endpoint;
 mod error;
@@ -24,6 +25,7 @@ mod mix;
 mod options;
 mod recipe;
 mod run_folder;
+mod setup;
 mod shard;
 mod stages;
 mod study;
@@ -38,6 +40,7 @@ use crate::error::Error;
 
 /// Runs `era` on the process's arguments. The status is 0, 2 for bad usage or input, and 1 otherwise.
 pub fn main() -> ExitCode {
+    device_failure::end_on_any();
     let (status, message) = match commands::execute(cli::Cli::parse()) {
         Ok(()) | Err(Error::OutputClosed) => return ExitCode::SUCCESS,
         Err(Error::Input(message)) => (2, message),

@@ -23,7 +23,7 @@ pub const LABEL: Stage = (
         "quantisation.",
         "data.train",
         "data.held_out",
-        "data.split_seed",
+        "data.split",
         "data.passages",
         "data.map",
         "corpus.",
@@ -56,16 +56,34 @@ impl RunOptions {
 
     /// For a run in `folder`, which goes on as it began if an earlier release began it.
     pub fn recipe_in(&self, folder: &Path) -> Result<Recipe> {
-        self.laid_over(self.recipe.clone(), Some(folder))
+        self.spare_own_recipe(self.laid_over(self.recipe.clone(), Some(folder))?, folder)
+    }
+
+    /// A run saves its recipe in its folder, where the one that the user wrote and named may be.
+    fn spare_own_recipe(&self, recipe: Recipe, folder: &Path) -> Result<Recipe> {
+        let own = folder.join(RECIPE);
+        if let Some(named) =
+            self.recipe.as_ref().filter(|named| files::is_same(named, &own) && run_folder::is_authored(&own))
+            && let Some(key) = recipe.differing_key(&Self::default().recipe_or(Some(own))?, &[""])
+        {
+            refuse!(
+                "this run would overwrite {named}, its own input, to change {key}. Change it there, or choose another --out"
+            );
+        }
+        Ok(recipe)
     }
 
     /// A single stage goes on with the recipe that its run folder has. It cannot change the keys of
     /// `earlier`, the stages whose output it reads.
     pub fn stage_recipe(&self, earlier: &[Stage]) -> Result<Recipe> {
         let saved = Some(self.folder().join(RECIPE)).filter(|path| path.is_file());
-        let recipe = self.recipe_or(saved.clone())?;
+        let mut recipe = self.spare_own_recipe(self.recipe_or(saved.clone())?, &self.folder())?;
         if let (Some(saved), false) = (saved, earlier.is_empty()) {
-            require_same(&recipe, &Self::default().recipe_or(Some(saved))?, earlier)?;
+            let saved = Self::default().recipe_or(Some(saved))?;
+            // Labelling may have raised it.
+            recipe.prompt.max_answer_tokens =
+                recipe.prompt.max_answer_tokens.max(saved.prompt.max_answer_tokens);
+            require_same(&recipe, &saved, earlier)?;
         }
         Ok(recipe)
     }
@@ -126,8 +144,11 @@ impl RunOptions {
         if out.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gz")) {
             refuse!("{} would not be gzipped. Give --out a name that ends in .jsonl", out.display());
         }
-        if files::is_same(out, data) {
-            refuse!("--out would overwrite {data}. Give it another file");
+        let mut inputs = [data]
+            .into_iter()
+            .chain([&self.recipe, &self.reading.corpus].into_iter().filter_map(Option::as_deref));
+        if let Some(input) = inputs.find(|input| files::is_same(out, input)) {
+            refuse!("--out would overwrite {input}. Give it another file");
         }
         Ok(Some(out))
     }

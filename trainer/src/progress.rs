@@ -4,11 +4,11 @@ use std::time::{Duration, Instant};
 
 use indicatif::{HumanDuration, ProgressBar, ProgressStyle};
 
-/// `eprintln!`, except that a run outlives the reader of its standard error.
+/// `eprintln!`, except that text cannot steer the terminal, and a run outlives the reader of its standard error.
 macro_rules! note {
     ($($message:tt)*) => {{
         use std::io::Write as _;
-        writeln!(std::io::stderr(), $($message)*).ok();
+        writeln!(std::io::stderr(), "{}", $crate::files::without_controls(&format!($($message)*))).ok();
     }};
 }
 

@@ -10,7 +10,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
 use crate::{
-    data::{Record, Sources},
+    data::Record,
     error::{Error, Result, refuse},
     files,
     memo::Memo,
@@ -28,6 +28,15 @@ pub const PREDICTIONS: &str = "predictions.jsonl";
 pub const BACKBONE_PREDICTIONS: &str = "predictions-backbone.jsonl";
 pub const REPORT: &str = "report.json";
 pub const TEACHER: &str = "teacher.jsonl";
+pub const TEST_QUESTIONS: &str = "test-questions.jsonl";
+/// Holds a folder for each evaluation but the run's own.
+pub const EVALUATIONS: &str = "evaluations";
+const RESULTS: [&str; 3] = [PREDICTIONS, BACKBONE_PREDICTIONS, REPORT];
+#[rustfmt::skip]
+const OUTPUTS: [&str; 13] = [
+    RECIPE, LABELLED, PAIRS, TRAINING_LOG, PREDICTIONS, BACKBONE_PREDICTIONS, REPORT, TEACHER, TEST_QUESTIONS, STAMP,
+    "report.html", "report.md", "report.tex",
+];
 /// Holds the format version that the folder was made with.
 const STAMP: &str = "run.json";
 const FORMAT_VERSION: u64 = 2;
@@ -62,9 +71,42 @@ pub fn require_readable(root: &Path) -> Result<()> {
 /// What a run of version 1 did where its recipe has no key, and today's default would do otherwise.
 pub fn defaults_of(root: &Path) -> Vec<(String, toml::Value)> {
     let stamp = fs::read(root.join(STAMP)).ok().and_then(|json| serde_json::from_slice::<Value>(&json).ok());
-    let earlier: &[_] =
-        if stamp.is_some_and(|stamp| stamp["format_version"] == 1) { &[("compute", "f32")] } else { &[] };
-    earlier.iter().map(|&(key, value)| (key.into(), value.into())).collect()
+    let earlier: [(&str, toml::Value); 5] = [
+        ("compute", "f32".into()),
+        ("data.split", "questions".into()),
+        ("corpus.fill_with_near_misses", false.into()),
+        ("matching.answers", "exact".into()),
+        ("pairs.max_repeats", 0.into()),
+    ];
+    let is_first = stamp.is_some_and(|stamp| stamp["format_version"] == 1);
+    earlier.into_iter().filter(|_| is_first).map(|(key, value)| (key.into(), value)).collect()
+}
+
+/// Whether a person wrote or annotated this recipe. One that ERA saved has every section and no comment.
+pub fn is_authored(recipe: &Path) -> bool {
+    let has_comment =
+        |text: &str| text.lines().any(|line| line.trim_start().starts_with('#') || line.contains(" # "));
+    fs::read(recipe).is_ok_and(|text| {
+        str::from_utf8(&text).ok().is_none_or(|text| has_comment(text) || !text.contains("[writer]"))
+    })
+}
+
+pub fn require_apart(root: &Path, input: impl AsRef<Path>) -> Result<()> {
+    if OUTPUTS.iter().any(|name| files::is_same(&input, root.join(name))) {
+        refuse!("this run would overwrite {}, its own input. Choose another --out", input.as_ref().display());
+    }
+    Ok(())
+}
+
+/// Where the folder's adapter goes when another replaces it.
+fn next_previous(root: &Path) -> PathBuf {
+    let mut numbered = (1..).map(|number: u32| root.join(PREVIOUS).join(number.to_string()));
+    numbered.find(|place| !place.join(ADAPTER).exists()).expect("some number is free")
+}
+
+/// The folder with the recipe and the labels that made the adapter, if a later run has begun to replace them.
+pub fn displaced_sources(root: &Path) -> Option<PathBuf> {
+    Some(next_previous(root)).filter(|place| place.join(RECIPE).is_file())
 }
 
 fn in_each_shard(root: &Path, name: &str) -> Vec<PathBuf> {
@@ -98,21 +140,19 @@ impl RunFolder {
         Self::open_shared(root, recipe, None)
     }
 
+    /// Only to find files in.
+    pub fn untouched(root: &Path) -> Self {
+        Self { root: root.to_owned(), work: root.join(WORK), _locks: Vec::new() }
+    }
+
     /// Shards can share a folder with each other, and with nothing else. Each comes with its stage's name.
     pub fn open_shared(root: &Path, recipe: &Recipe, shard: Option<(&str, Shard)>) -> Result<Self> {
-        for source in [&recipe.data.train, &recipe.data.test, &recipe.data.calibration]
-            .into_iter()
-            .flat_map(Sources::all)
-        {
-            if [LABELLED, PAIRS].iter().any(|name| files::is_same(source, root.join(name))) {
-                refuse!("this run would overwrite {source}, its own input. Choose another --out");
-            }
-        }
+        recipe.inputs().try_for_each(|input| require_apart(root, input))?;
         if root.is_file() {
             refuse!("{} is a file. Give --out a folder", root.display());
         }
         require_readable(root)?;
-        let mut folder = Self { root: root.to_owned(), work: root.join(WORK), _locks: Vec::new() };
+        let mut folder = Self::untouched(root);
         if let Some((stage, Shard { index, count })) = shard {
             folder.lock(File::try_lock_shared)?;
             folder.work = folder.work.join(SHARDS).join(format!("{stage}-{index}-of-{count}"));
@@ -120,6 +160,8 @@ impl RunFolder {
         folder.lock(File::try_lock)?;
         let _lock = folder.wait_for_shards()?;
         if !folder.path(STAMP).exists() {
+            // No run made these.
+            OUTPUTS.into_iter().filter(|&name| name != RECIPE).try_for_each(|name| folder.keep_copy(name))?;
             files::write_json(&folder.path(STAMP), &json!({"format_version": FORMAT_VERSION}))?;
         }
         Ok(folder)
@@ -172,7 +214,36 @@ impl RunFolder {
         if saved.is_ok_and(|saved| recipe.differing_key(&saved, &[""]).is_none()) {
             return Ok(());
         }
+        if is_authored(&self.path(RECIPE)) {
+            self.keep_copy(RECIPE)?;
+        }
         self.replace(RECIPE, &toml::to_string(recipe).expect("a recipe came from TOML")).map(drop)
+    }
+
+    /// Of a file that is about to be overwritten, and that no command can make again.
+    fn keep_copy(&self, name: &str) -> Result<()> {
+        let Ok(bytes) = fs::read(self.path(name)) else { return Ok(()) };
+        let mut places = (1..).map(|number: u32| self.root.join(PREVIOUS).join(format!("{number}-{name}")));
+        let place = places.find(|place| !place.exists()).expect("some number is free");
+        note!("A copy of {} is in {}", self.path(name).display(), place.display());
+        files::write(&place, &bytes)
+    }
+
+    /// The rows that were made on other questions stay, so their key does too.
+    pub fn save_test_questions(&self, text: &str) -> Result<()> {
+        if fs::read(self.path(TEST_QUESTIONS)).is_ok_and(|old| old != text.as_bytes()) {
+            self.keep_copy(TEST_QUESTIONS)?;
+        }
+        files::write(&self.path(TEST_QUESTIONS), text.as_bytes())
+    }
+
+    /// Moves the results in `place`, which is this folder or one inside it, to a free name in `evaluations`.
+    pub fn set_results_aside(&self, place: &Path) -> Result<()> {
+        let mut folders = (1..).map(|number: u32| self.path(EVALUATIONS).join(format!("earlier-{number}")));
+        let aside = folders.find(|folder| !folder.exists()).expect("some number is free");
+        move_each(&RESULTS, place, &aside)?;
+        note!("The earlier report and its predictions are now in {}", aside.display());
+        Ok(())
     }
 
     /// New labels make the pairs stale, so those go.
@@ -210,15 +281,9 @@ impl RunFolder {
         Ok(true)
     }
 
-    /// Where the present adapter goes when another replaces it.
-    fn next_previous(&self) -> PathBuf {
-        let mut numbered = (1..).map(|number: u32| self.root.join(PREVIOUS).join(number.to_string()));
-        numbered.find(|place| !place.join(ADAPTER).exists()).expect("some number is free")
-    }
-
     /// Copies the files that made the present adapter, before the first of them is overwritten.
     pub fn keep_adapters_sources(&self) -> Result<()> {
-        let place = self.next_previous();
+        let place = next_previous(&self.root);
         if self.path(ADAPTER).exists() && !place.join(RECIPE).exists() {
             // The recipe goes last, since it marks the copy as done.
             for name in [STAMP, TEACHER, LABELLED, PAIRS, TRAINING_LOG, RECIPE]
@@ -236,16 +301,16 @@ impl RunFolder {
         if !self.path(ADAPTER).exists() {
             return Ok(());
         }
-        let place = self.next_previous();
-        fs::create_dir_all(&place).map_err(files::unwritable(&place))?;
+        let place = next_previous(&self.root);
         // The adapter goes last, so that a kill in between is finished by the next run.
-        for name in [PREDICTIONS, BACKBONE_PREDICTIONS, REPORT, ADAPTER]
-            .into_iter()
-            .filter(|name| self.path(name).exists())
-        {
-            fs::rename(self.path(name), place.join(name)).map_err(files::unwritable(&place))?;
-        }
+        move_each(&[&RESULTS[..], &[EVALUATIONS, ADAPTER]].concat(), &self.root, &place)?;
         note!("The earlier adapter is now in {}", place.display());
         Ok(())
     }
+}
+
+fn move_each(names: &[&str], from: &Path, to: &Path) -> Result<()> {
+    fs::create_dir_all(to).map_err(files::unwritable(to))?;
+    let mut present = names.iter().filter(|name| from.join(name).exists());
+    present.try_for_each(|name| fs::rename(from.join(name), to.join(name)).map_err(files::unwritable(to)))
 }

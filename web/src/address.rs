@@ -54,7 +54,9 @@ pub fn follow(lab: Lab) {
         // A reload would otherwise bring back the link's text in place of the visitor's.
         if Link::parse(&fragment()).and_then(Result::ok).is_some_and(|link| link != state) {
             let history = window().history();
-            history.and_then(|it| it.replace_state_with_url(&JsValue::NULL, "", without_fragment().as_deref())).ok();
+            history
+                .and_then(|it| it.replace_state_with_url(&JsValue::NULL, "", without_fragment().as_deref()))
+                .ok();
         }
     });
 }

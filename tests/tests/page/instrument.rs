@@ -54,7 +54,9 @@ fn a_share_link_brings_back_the_whole_state() {
     friend.visit(&link);
     assert_eq!(computed(&friend)["rag"], sent["rag"]);
     assert_eq!([friend.value("Question"), friend.value("Passage 1")], ["Who’s #1 & why?", "100% Zoë\n+ Léa"]);
-    assert_eq!(browser.script("return location.href"), link.as_str());
+    assert_eq!(browser.script("return location.hash"), "", "the browser's history gets no text");
+    browser.visit(browser.script("return location.href").as_str().unwrap());
+    assert_eq!(browser.value("Passage 1"), "100% Zoë\n+ Léa", "a reload keeps the text");
     friend.visit(&link.replace("#v=1", "#v=9"));
     assert!(friend.text(ALERT).contains("newer version"));
 }

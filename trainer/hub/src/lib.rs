@@ -8,7 +8,7 @@ pub mod http;
 use std::{
     env,
     fs::{self, File},
-    io::{self, Seek, Write},
+    io::{self, Read, Seek, Write},
     path::{Path, PathBuf},
     time::Duration,
 };
@@ -217,6 +217,21 @@ impl Repository {
         Ok(path)
     }
 
+    /// Up to `count` bytes of a file from `start`, and the file's length. `None` where the hub does not give them.
+    pub fn piece(&self, name: &str, start: u64, count: u64) -> Option<(Vec<u8>, u64)> {
+        let request = Some(self.client.get(&self.address(name))).filter(|_| !is_offline())?;
+        let range = format!("bytes={start}-{}", start + count - 1);
+        let reply = request.set("Range", &range).set("Accept-Encoding", "identity").call().ok();
+        let reply = reply.filter(|reply| reply.status() == 206)?;
+        let length: u64 = reply.header("Content-Range")?.rsplit('/').next()?.parse().ok()?;
+        let mut bytes = vec![0; count.min(length.checked_sub(start)?) as usize];
+        reply.into_reader().read_exact(&mut bytes).ok().map(|()| (bytes, length))
+    }
+
+    fn address(&self, name: &str) -> String {
+        format!("{}/resolve/{}/{name}", self.id, self.commit)
+    }
+
     fn download(&self, name: &str, path: &Path) -> Attempt<()> {
         // Outside the snapshot, which other tools take to be whole files only.
         let partial = self.snapshot.with_file_name(format!("{}-{name}.partial", self.commit));
@@ -227,7 +242,7 @@ impl Repository {
         }
         // Asking again for the last byte keeps the range valid when a kill came after the final write.
         let kept = file.metadata().map_err(local)?.len().saturating_sub(1);
-        let address = format!("{}/resolve/{}/{name}", self.id, self.commit);
+        let address = self.address(name);
         let mut request = self.client.get(&address);
         if kept > 0 {
             request = request.set("Range", &format!("bytes={kept}-"));

@@ -1,23 +1,25 @@
 //! A base model's files, found and checked but not loaded.
 
 mod chat;
+mod fingerprint;
 mod quantised;
 mod source;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    fs::File,
-    io::{self, Read, Seek, SeekFrom},
-    path::{Path, PathBuf},
+    path::PathBuf,
 };
 
 use engine::Engine;
 use model::{BaseModel, Compute, Config, Prompter, Quantisation, Template, TemplateKind, wanted_tensors};
 use serde::Deserialize;
 
-use self::source::Source;
+use self::{
+    fingerprint::{fingerprint, probe, probe_at_the_hub},
+    source::Source,
+};
 use crate::{
-    error::{Error, Result, refuse},
+    error::{Error, Result},
     files,
     machine::Machine,
     recipe::Prompt,
@@ -48,6 +50,11 @@ impl Base {
     /// The base that an adapter was trained on, under its own name or under `moved_to`.
     pub fn of_adapter(wanted: &BaseModel, moved_to: Option<&str>) -> Result<Self> {
         let name = moved_to.unwrap_or(&wanted.model);
+        if moved_to.is_some()
+            && fingerprint_at_the_hub(name)?.is_some_and(|found| found != wanted.fingerprint)
+        {
+            return Err(is_another(name, wanted));
+        }
         let mut base = Self::find(name)?;
         if let (None, Some(revision)) = (moved_to, &wanted.revision)
             && base.identity.fingerprint != wanted.fingerprint
@@ -55,10 +62,7 @@ impl Base {
             base = Self::at_revision(name, Some(revision))?;
         }
         if base.identity.fingerprint != wanted.fingerprint {
-            refuse!(
-                "{name} is not the checkpoint of {} that the adapter was trained on. Give --model that one",
-                wanted.model
-            );
+            return Err(is_another(name, wanted));
         }
         Ok(base)
     }
@@ -68,15 +72,15 @@ impl Base {
         // Before the weights, so that an unsupported model costs no download.
         let (config_json, config) = read_config(&source, name)?;
         let tokenizer = files::read(&source.file("tokenizer.json")?)?;
-        let shards = shards(&source)?;
+        let shards =
+            shard_names(&source)?.iter().map(|name| source.file(name)).collect::<Result<Vec<_>>>()?;
         let headers = engine::open_shards(&shards)?;
         for wanted in wanted_tensors(&config, Quantisation::default()) {
             headers.precision(&wanted).map_err(|error| Error::from(error).at(name))?;
         }
         let probes = shards.iter().map(|path| probe(path).map_err(|error| files::unreadable(path, &error)));
         let probes = probes.collect::<Result<Vec<_>>>()?;
-        let fingerprint =
-            files::hash([&config_json, &tokenizer].into_iter().chain(&probes).map(Vec::as_slice));
+        let fingerprint = fingerprint(&config_json, &tokenizer, &probes);
         let identity = BaseModel { model: name.to_owned(), revision: source.commit(), fingerprint };
         Ok(Self { identity, config, source, tokenizer, shards })
     }
@@ -121,16 +125,14 @@ fn read_config(source: &Source, name: &str) -> Result<(Vec<u8>, Config)> {
     Ok((json, config))
 }
 
-fn shards(source: &Source) -> Result<Vec<PathBuf>> {
+fn shard_names(source: &Source) -> Result<Vec<String>> {
     #[derive(Deserialize)]
     struct Index {
         weight_map: BTreeMap<String, String>,
     }
 
-    let path = source.either(SINGLE_SHARD, SHARD_INDEX)?;
-    if path.ends_with(SINGLE_SHARD) {
-        return Ok(vec![path]);
-    }
+    let index = if source.has(SINGLE_SHARD) { None } else { source.optional(SHARD_INDEX)? };
+    let Some(path) = index else { return Ok(vec![SINGLE_SHARD.into()]) };
     let damaged = |cause: String| model::Error::Damaged { file: path.display().to_string(), cause };
     let index: Index =
         serde_json::from_slice(&files::read(&path)?).map_err(|error| damaged(error.to_string()))?;
@@ -138,18 +140,23 @@ fn shards(source: &Source) -> Result<Vec<PathBuf>> {
     if let Some(stray) = names.iter().find(|name| name.contains(['/', '\\'])) {
         return Err(damaged(format!("it names {stray:?}, which is outside the model's folder")).into());
     }
-    names.iter().map(|name| source.file(name)).collect()
+    Ok(names.into_iter().collect())
 }
 
-/// A shard's length and 64 pieces spread through it: enough to tell checkpoints apart, without
-/// reading gigabytes on every start. Adapters store the result, so it must never change.
-fn probe(path: &Path) -> io::Result<Vec<u8>> {
-    let mut file = File::open(path)?;
-    let length = file.metadata()?.len();
-    let mut bytes = length.to_le_bytes().to_vec();
-    for piece in 0..64 {
-        file.seek(SeekFrom::Start(length / 64 * piece))?;
-        (&mut file).take(16_384).read_to_end(&mut bytes)?;
-    }
-    Ok(bytes)
+pub fn is_another(name: &str, wanted: &BaseModel) -> Error {
+    let wanted = &wanted.model;
+    Error::Input(format!(
+        "{name} is not the checkpoint of {wanted} that the adapter was trained on. Give --model that one"
+    ))
+}
+
+/// Without downloading the weights. `None` if they are here, or the hub gives no pieces of files.
+fn fingerprint_at_the_hub(name: &str) -> Result<Option<String>> {
+    let source = Source::open(name, None)?;
+    let (names, Source::Hub(repository)) = (shard_names(&source)?, &source) else { return Ok(None) };
+    let missing =
+        names.iter().map(|name| if source.has(name) { None } else { probe_at_the_hub(repository, name) });
+    let Some(probes) = missing.collect::<Option<Vec<_>>>() else { return Ok(None) };
+    let [config, tokenizer] = ["config.json", "tokenizer.json"].map(|name| files::read(&source.file(name)?));
+    Ok(Some(fingerprint(&config?, &tokenizer?, &probes)))
 }

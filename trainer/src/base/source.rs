@@ -24,28 +24,37 @@ impl Source {
         Ok(Self::Hub(Repository::open(name, commit)?))
     }
 
-    /// `preferred`, or else `other`. A file that is already here needs no network.
-    pub fn either(&self, preferred: &str, other: &str) -> Result<PathBuf> {
-        let folder = match self {
+    fn folder(&self) -> &Path {
+        match self {
             Self::Folder(folder) => folder,
             Self::Hub(repository) => repository.folder(),
-        };
-        if let Some(here) =
-            [preferred, other].map(|name| folder.join(name)).into_iter().find(|path| path.is_file())
-        {
-            return Ok(here);
         }
-        let Self::Hub(repository) = self else {
-            refuse!("{} has no {preferred}. Give --model a folder that transformers saved", folder.display());
-        };
-        match repository.fetch(preferred) {
-            Err(hub::Error::Missing(_)) if other != preferred => Ok(repository.fetch(other)?),
-            fetched => Ok(fetched?),
+    }
+
+    /// Whether the file is here already.
+    pub fn has(&self, name: &str) -> bool {
+        self.folder().join(name).is_file()
+    }
+
+    /// `None` if the model has no such file.
+    pub fn optional(&self, name: &str) -> Result<Option<PathBuf>> {
+        match self {
+            Self::Folder(folder) => Ok(self.has(name).then(|| folder.join(name))),
+            Self::Hub(repository) => match repository.fetch(name) {
+                Err(hub::Error::Missing(_)) => Ok(None),
+                fetched => Ok(Some(fetched?)),
+            },
         }
     }
 
     pub fn file(&self, name: &str) -> Result<PathBuf> {
-        self.either(name, name)
+        match self {
+            Self::Hub(repository) => Ok(repository.fetch(name)?),
+            Self::Folder(folder) if self.has(name) => Ok(folder.join(name)),
+            Self::Folder(folder) => {
+                refuse!("{} has no {name}. Give --model a folder that transformers saved", folder.display())
+            }
+        }
     }
 
     pub fn commit(&self) -> Option<String> {

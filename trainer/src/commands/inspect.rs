@@ -11,12 +11,11 @@ use crate::{
     data::{
         self, Answers, Record, Role, STANDARD_INPUT, Summary,
         formats::{self, Sought},
-        question_hash, whole_text,
+        identity, whole_text,
     },
     error::{Error, Result, refuse},
     files,
     histogram::Histogram,
-    matching,
     recipe::Recipe,
 };
 
@@ -69,6 +68,7 @@ struct Survey {
     passage_counts: Histogram,
     unanswerable: usize,
     without_answers: usize,
+    undecided: usize,
     searched: usize,
     gold: usize,
     first_not_gold: Option<Record>,
@@ -81,19 +81,21 @@ fn words(text: &str) -> usize {
 impl Survey {
     fn add(&mut self, record: Record, recipe: &Recipe) {
         let passages = &record.query.passages;
-        self.hashes.add(question_hash(0, &record));
+        self.hashes.add(files::seed_from(&identity(&record)));
         self.question_words.extend([words(&record.query.question)]);
-        self.answer_words.extend(matching::answer_words(&record));
+        self.answer_words.extend(record.answers.iter().map(|alias| words(alias)).min());
         self.passage_words.extend(passages.iter().map(|passage| words(&passage.text)));
         self.passage_counts.extend([passages.len()]);
         self.unanswerable += usize::from(record.unanswerable);
         self.without_answers += usize::from(record.lacks_answers());
         if self.searched < SEARCHED && !passages.is_empty() && !record.lacks_answers() {
             let texts: Vec<String> = passages.iter().take(recipe.data.passages).map(whole_text).collect();
+            let is_undecided = recipe.matching.is_undecided(&record, &texts);
+            self.undecided += usize::from(is_undecided);
             self.searched += 1;
             let is_gold = recipe.matching.held(&record, &texts).is_some();
             self.gold += usize::from(is_gold);
-            if !is_gold && !record.unanswerable {
+            if !is_gold && !is_undecided && !record.unanswerable {
                 self.first_not_gold.get_or_insert_with(|| record.clone());
             }
         }
@@ -124,11 +126,16 @@ impl Survey {
         let counts = [
             ("skipped", summary.skipped),
             ("unanswerable", self.unanswerable),
-            ("without an answer", self.without_answers),
+            ("need a judge", self.undecided),
         ];
         rows.extend(
             counts.into_iter().filter(|&(_, count)| count > 0).map(|(name, count)| (name, count.to_string())),
         );
+        if self.without_answers > 0 {
+            let remedy =
+                "To train or test on them, give each an answer, or set its field \"unanswerable\" to true";
+            rows.push(("without an answer", format!("{}. {remedy}", self.without_answers)));
+        }
         rows.extend([
             ("duplicate questions", (summary.records - self.hashes.distinct()).to_string()),
             ("words in a question", self.question_words.to_string()),
@@ -158,15 +165,6 @@ impl Survey {
         }
         table(source, &rows)
     }
-
-    fn warn(&self, recipe: &Recipe) {
-        matching::warn_if_unsuited(&self.answer_words, recipe);
-        if self.gold * 20 > self.searched * 19 && self.searched >= 20 {
-            note!(
-                "warning: almost every question has its answer in its passages, which cannot teach abstention. Train with --near-misses"
-            );
-        }
-    }
 }
 
 fn table(title: &str, rows: &[(&str, String)]) -> String {
@@ -181,16 +179,17 @@ pub fn run(InspectOptions { file, test, reading, matcher, json }: InspectOptions
     if recipe.data.map.is_empty() && is_corpus(&file) {
         return inspect_corpus(&file, &recipe, json);
     }
-    let (reader, supplier) = (recipe.reader()?, Supplier::new(&recipe, std::iter::empty())?);
+    let (reader, supplier) = (recipe.reader()?, Supplier::new(&recipe)?);
     let mut out = BufWriter::new(std::io::stdout().lock());
     let mut surveys = Vec::new();
     for source in [Some(&file), test.as_ref()].into_iter().flatten() {
         let mut survey = Survey::default();
-        let summary = reader.each(source, Answers::Optional, |record| {
-            for record in supplier.supply(vec![record])? {
+        let mut print =
+            |text: &str| out.write_all(files::without_controls(text).as_bytes()).map_err(files::unprintable);
+        let summary = reader.each(source, Answers::IfNamed, |record| {
+            for record in supplier.retrieve(vec![record])? {
                 if json && surveys.is_empty() {
-                    out.write_all(files::json_line(&record.as_read()).as_bytes())
-                        .map_err(files::unprintable)?;
+                    print(&files::json_line(&record.as_read()))?;
                 }
                 survey.add(record, &recipe);
             }
@@ -198,10 +197,9 @@ pub fn run(InspectOptions { file, test, reading, matcher, json }: InspectOptions
         })?;
         let description = survey.describe(source, &summary, &recipe);
         if !json {
-            out.write_all(description.as_bytes()).map_err(files::unprintable)?;
+            print(&description)?;
         }
         out.flush().map_err(files::unprintable)?;
-        survey.warn(&recipe);
         surveys.push(survey);
     }
     if let ([training, tested], Some(test)) = (&surveys[..], test) {
@@ -220,6 +218,7 @@ fn is_corpus(source: &str) -> bool {
         let sought = Sought {
             weight: &|cell| map.weight(cell) + usize::from(data::names_passage_part(cell)),
             sheet: None,
+            is_text: &|_| false,
         };
         // The error only ends the reading, and a real one comes again.
         formats::read_rows(source, sought, &mut |row| {

@@ -1,6 +1,7 @@
 //! Each command as a sequence of stages. All input is checked before a run folder is touched.
 
 mod adapter;
+mod eval;
 mod inspect;
 mod questions;
 mod research;
@@ -23,7 +24,7 @@ fn next_steps() -> String {
     // Cargo sets this for the programs that it runs.
     let era = if std::env::var_os("CARGO").is_some() { "cargo run -p trainer --" } else { "era" };
     format!(
-        "\nAsk it something:\n  {era} ask --adapter runs/smollm2-135m --question \"...\" --context \"...\"\n\
+        "\nAsk it something:\n  {era} ask --adapter runs/smollm2-135m \"...\" --context \"...\"\n\
          Run the paper's 8B recipe, on a CUDA card:\n  {era} run qwen3-8b\n"
     )
 }
@@ -52,7 +53,7 @@ pub fn execute(Cli { command, devices }: Cli) -> Result<()> {
         Some(Command::Distill { options, teacher, student }) => {
             training::distill(options, &teacher, student, devices)
         }
-        Some(Command::Eval { options, eval }) => adapter::eval_stage(options, eval, devices),
+        Some(Command::Eval { options, eval }) => eval::run(options, eval, devices),
         Some(Command::Study { options, study }) => research::study_command(options, &study, devices),
         Some(Command::Events(options)) => research::events_command(&options, devices),
         Some(Command::Export(options)) => adapter::export_command(options),

@@ -10,7 +10,7 @@ use crate::{
     backbone::Backbone,
     cli::{DeviceOptions, MixOptions, RunOptions},
     corpus::Supplier,
-    data::{Answers, Record, Split, read_records},
+    data::{Answers, Record, read_records},
     error::{Result, refuse},
     files,
     machine::Machine,
@@ -19,6 +19,7 @@ use crate::{
     mix,
     options::LABEL,
     run_folder::{LABELLED, RECIPE, RunFolder, has_label_shards},
+    setup::{self, Setup},
     shard::Shard,
     stages::{label::Labeller, pairs},
 };
@@ -29,7 +30,7 @@ pub fn mix_file(options: &RunOptions, sets: &MixOptions, devices: &DeviceOptions
         source.map_or(Ok(Vec::new()), |source| {
             options.out_file(source)?;
             let mut records = recipe.reader()?.records(source, Answers::Required)?;
-            records.retain(|record| !record.unanswerable);
+            records.retain(|record| !record.unanswerable && matching::polarity(record).is_none());
             Supplier::complete(&recipe, records)
         })
     };
@@ -55,10 +56,8 @@ pub fn like_shipped(options: &mut RunOptions) -> Result<()> {
 pub fn label_stage(options: &RunOptions, shard: Option<Shard>, devices: &DeviceOptions) -> Result<()> {
     let recipe = options.stage_recipe(&[])?;
     let machine = Machine::find(devices, recipe.needs_cuda)?;
-    let split = Split::read(&recipe)?;
-    split.check(&recipe)?;
-    let (mut training, backbone) = (split.training, Backbone::for_recipe(&recipe, &machine)?);
-    let mut labeller = Labeller::new(&backbone, &recipe)?;
+    let Setup { recipe, backbone, split } = Setup::read(recipe, Answers::Required, Some(&machine))?;
+    let (mut training, mut labeller) = (split.training, Labeller::new(&backbone, &recipe)?);
     let folder = RunFolder::open_shared(&options.folder(), &recipe, shard.map(|shard| ("label", shard)))?;
     if let Some(shard) = shard {
         training = shard.of(&training).to_vec();
@@ -72,8 +71,8 @@ pub fn label_stage(options: &RunOptions, shard: Option<Shard>, devices: &DeviceO
 /// Labels as if anew. Every sample is there already, so the weights are not loaded.
 fn merge_label_shards(options: &RunOptions) -> Result<()> {
     let recipe = RunOptions::default().recipe_or(Some(options.folder().join(RECIPE)))?;
-    let (mut training, backbone) = (Split::read(&recipe)?.training, Backbone::for_merging(&recipe)?);
-    let folder = RunFolder::open(&options.folder(), &recipe)?;
+    let Setup { recipe, backbone, split } = Setup::read(recipe, Answers::Required, None)?;
+    let (mut training, folder) = (split.training, RunFolder::open(&options.folder(), &recipe)?);
     Labeller::new(&backbone, &recipe)?.keeping(&folder)?.annotate(&mut training, "training")?;
     folder.save_labelled(&training)
 }
@@ -84,12 +83,13 @@ pub fn label_file(
     shard: Option<Shard>,
     devices: &DeviceOptions,
 ) -> Result<()> {
-    let (recipe, out) = (options.recipe()?, options.out_file(data)?);
+    let (mut recipe, out) = (options.recipe()?, options.out_file(data)?);
     let machine = Machine::find(devices, recipe.needs_cuda)?;
-    let records = Supplier::complete(&recipe, recipe.reader()?.records(data, Answers::Required)?)?;
-    matching::warn_if_unsuited_to(&records, &recipe);
+    let mut records = Supplier::complete(&recipe, recipe.reader()?.records(data, Answers::Required)?)?;
+    let mut backbone = Backbone::for_recipe(&recipe, &machine)?;
+    setup::make_room(&mut backbone, &mut recipe, &records)?;
+    setup::settle(&mut records, "given", &backbone, &recipe)?;
     let mut records = shard.map_or(&records[..], |shard| shard.of(&records)).to_vec();
-    let backbone = Backbone::for_recipe(&recipe, &machine)?;
     let partial = out.map(|out| files::with_suffix(out, ".partial"));
     let mut labeller = Labeller::new(&backbone, &recipe)?;
     if let Some(path) = &partial {
@@ -98,9 +98,7 @@ pub fn label_file(
     labeller.annotate(&mut records, "given")?;
     if let (Some(shard), Some(out)) = (shard, out) {
         let first = |records: &[Record]| records.first().map(|record| record.query.question.clone());
-        if read_records(&out.to_string_lossy(), Answers::Optional)
-            .is_ok_and(|old| first(&old) != first(&records))
-        {
+        if read_records(&out.to_string_lossy()).is_ok_and(|old| first(&old) != first(&records)) {
             refuse!(
                 "{} holds other questions than shard {shard}. Give each shard its own --out",
                 out.display()
@@ -117,7 +115,7 @@ pub fn pairs_stage(options: &RunOptions) -> Result<()> {
     if has_label_shards(&options.folder())? {
         merge_label_shards(options)?;
     }
-    let labelled = read_records(&earlier_output(options, LABELLED, "label")?, Answers::Required)?;
+    let labelled = read_records(&earlier_output(options, LABELLED, "label")?)?;
     let paired = pairs::build(&labelled, &recipe.pairs, recipe.seed)?;
     let folder = RunFolder::open(&options.folder(), &recipe)?;
     folder.save_recipe(&recipe)?;

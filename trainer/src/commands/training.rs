@@ -12,22 +12,21 @@ use crate::{
     machine::Machine,
     options::{DATA_KEYS, LABEL, PAIRING, RUNS},
     recipe::Recipe,
-    run_folder::{LABELLED, PAIRS, RECIPE, RunFolder, has_label_shards},
+    run_folder::{LABELLED, PAIRS, RECIPE, RunFolder, has_label_shards, require_apart},
+    setup::{self, Setup},
     stages::{
         calibrate, eval,
         label::Labeller,
         pairs,
         teacher::{Outputs, Teacher},
-        train,
+        train::{self, Preference},
     },
 };
 
 pub fn run(options: &RunOptions, devices: &DeviceOptions) -> Result<()> {
     let recipe = options.recipe_in(&options.folder())?;
     let machine = Machine::find(devices, recipe.needs_cuda)?;
-    let split = Split::read(&recipe)?;
-    split.check(&recipe)?;
-    let backbone = Backbone::for_recipe(&recipe, &machine)?;
+    let Setup { recipe, backbone, split } = Setup::read(recipe, Answers::Required, Some(&machine))?;
     let mut labeller = Labeller::new(&backbone, &recipe)?;
     require_trainable(&labeller, &split)?;
     let folder = RunFolder::open(&options.folder(), &recipe)?;
@@ -38,10 +37,7 @@ pub fn run(options: &RunOptions, devices: &DeviceOptions) -> Result<()> {
 fn require_trainable(labeller: &Labeller<'_>, split: &Split) -> Result<()> {
     let Labeller { backbone, recipe, matcher, .. } = labeller;
     let gold = matcher.gold(&split.training, &backbone.show(&split.training, recipe.data.passages)?)?;
-    pairs::require_noisy(gold.iter().map(Option::is_some), &recipe.pairs)?;
-    [&split.held_out, &split.calibration, &split.test]
-        .into_iter()
-        .try_for_each(|part| backbone.show(part, 0).map(drop))
+    pairs::require_noisy(gold.iter().map(Option::is_some), &recipe.pairs)
 }
 
 fn every_stage(
@@ -61,6 +57,7 @@ fn every_stage(
     let mut adapter = train::run(backbone, recipe, &tokenised, folder)?;
     adapter.card.teacher = teacher.map(|teacher| teacher.base().clone());
     calibrate::run(labeller, &mut adapter, [&split.held_out, &split.calibration], folder)?;
+    split.tune_fairly(recipe);
     eval::run(labeller, &adapter, &split, folder, eval::Options::default())
 }
 
@@ -81,10 +78,11 @@ pub fn distill(
     }
     let recipe = student_recipe(options.clone(), teacher)?;
     let (machine, passages) = (Machine::find(devices, recipe.needs_cuda)?, recipe.data.passages);
-    let (teacher, mut split) =
-        (Teacher::open(teacher, passages)?, Split::read_with(&recipe, Answers::Optional)?);
-    split.check(&recipe)?;
-    let backbone = Backbone::for_recipe(&recipe, &machine)?;
+    let teacher = Teacher::open(teacher, passages)?;
+    let Setup { recipe, backbone, mut split } = Setup::read(recipe, Answers::Optional, Some(&machine))?;
+    if !split.test.iter().all(Record::lacks_answers) {
+        split.left_out.without_answers = split.test.extract_if(.., |record| record.lacks_answers()).count();
+    }
     let mut labeller = Labeller::new(&backbone, &recipe)?;
 
     let folder = RunFolder::open(&options.folder(), &recipe)?;
@@ -93,12 +91,7 @@ pub fn distill(
     let outputs = teacher.outputs(&read, &recipe, &machine, &folder)?;
     outputs.answer(&mut split.training)?;
     outputs.answer(&mut split.held_out)?;
-    let borrowed = outputs.answer(&mut split.test)?;
-    if borrowed > 0 {
-        note!(
-            "warning: {borrowed} test questions have no answer, so their scores measure agreement with the teacher"
-        );
-    }
+    split.is_scored_against_teacher = outputs.answer(&mut split.test)? > 0;
     require_trainable(&labeller, &split)?;
     every_stage(labeller.keeping(&folder)?, split, &folder, Some(&outputs))
 }
@@ -124,27 +117,33 @@ pub fn train_stage(mut options: RunOptions, pairs: Option<String>, devices: &Dev
             options.folder().display()
         );
     }
-    let recipe = options.stage_recipe(if given { &[] } else { &[LABEL, PAIRING] })?;
+    let mut recipe = options.stage_recipe(if given { &[] } else { &[LABEL, PAIRING] })?;
     let machine = Machine::find(devices, recipe.needs_cuda)?;
     let source = pairs.map_or_else(|| earlier_output(&options, PAIRS, "pairs"), Ok)?;
-    let records = if given {
-        recipe.reader()?.records(&source, Answers::Optional)?
-    } else {
-        read_records(&source, Answers::Optional)?
-    };
+    let records =
+        if given { recipe.reader()?.records(&source, Answers::Unchecked)? } else { read_records(&source)? };
     let preferences = train::preferences(&records, &recipe)?;
     // Only of pairs that the folder made itself is it known what was held out.
     let made_here = !given && options.folder().join(LABELLED).is_file();
-    let mut held_out =
-        if made_here { Split::read_with(&recipe, Answers::Optional)?.held_out } else { Vec::new() };
+    let mut held_out = if made_here { Split::read(&recipe, Answers::Optional)?.held_out } else { Vec::new() };
     held_out.retain(|record| !record.lacks_answers());
-    let calibration = Split::calibration(&recipe, &records)?;
-    let backbone = Backbone::for_recipe(&recipe, &machine)?;
+    let mut calibration = Split::calibration(&recipe, &records)?;
+    let mut backbone = Backbone::for_recipe(&recipe, &machine)?;
+    if given {
+        recipe.prompt.max_answer_tokens =
+            backbone.prompter.make_room_for(preferences.iter().map(Preference::chosen))?;
+    }
+    setup::settle(&mut held_out, "held-out", &backbone, &recipe)?;
+    setup::settle(&mut calibration, "calibration", &backbone, &recipe)?;
     let mut labeller = Labeller::new(&backbone, &recipe)?;
     let tokenised = train::tokenise(&backbone, &recipe, &records, &preferences)?;
+    let are_in_place = files::is_same(&source, options.folder().join(PAIRS));
+    if !are_in_place {
+        require_apart(&options.folder(), &source)?;
+    }
     let folder = RunFolder::open(&options.folder(), &recipe)?;
     folder.save_recipe(&recipe)?;
-    if !files::is_same(source, folder.path(PAIRS)) {
+    if !are_in_place {
         folder.save_pairs(&records)?;
     }
     let mut adapter = train::run(&backbone, &recipe, &tokenised, &folder)?;

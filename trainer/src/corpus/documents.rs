@@ -86,7 +86,11 @@ pub fn each_passage(
             }
             continue;
         }
-        let sought = Sought { weight: &|cell| data::names_passage_part(cell).into(), sheet: None };
+        let sought = Sought {
+            weight: &|cell| data::names_passage_part(cell).into(),
+            sheet: None,
+            is_text: &|_| false,
+        };
         formats::read_rows(&source, sought, &mut |row| match row
             .map(|line| data::passages_of(&line.fields).ok_or(line))
         {

@@ -4,7 +4,9 @@ mod cutting;
 pub mod documents;
 mod index;
 
-use shared::{Passage, answers};
+use std::collections::HashSet;
+
+use shared::Passage;
 
 pub use self::{cutting::cut, index::Index};
 use crate::{
@@ -16,6 +18,10 @@ use crate::{
 
 /// Near misses are sought among this many of the best passages.
 const CANDIDATES: usize = 50;
+/// With a smaller share of questions whose passages lack the answer, pairs would only repeat those few.
+const FEWEST_NOISY: f64 = 0.1;
+/// Then this share of the gold questions gets a near miss, which makes two in five Noisy.
+const FILLING_SHARE: f64 = 0.7;
 
 pub struct Supplier<'a> {
     recipe: &'a Recipe,
@@ -23,60 +29,92 @@ pub struct Supplier<'a> {
 }
 
 impl<'a> Supplier<'a> {
+    pub fn new(recipe: &'a Recipe) -> Result<Self> {
+        let corpus = Some(&recipe.corpus).filter(|corpus| !corpus.path.is_empty());
+        let index =
+            corpus.map(|corpus| Index::of_corpus(&corpus.path, corpus.passage_words, recipe.data.skip_bad));
+        Ok(Self { recipe, index: index.transpose()? })
+    }
+
     /// Without a corpus, near misses come from the passages of `records`.
-    pub fn new<'r>(recipe: &'a Recipe, records: impl Iterator<Item = &'r Record>) -> Result<Self> {
-        let corpus = &recipe.corpus;
-        let index = if !corpus.path.is_empty() {
-            Some(Index::of_corpus(&corpus.path, corpus.passage_words, recipe.data.skip_bad)?)
-        } else if corpus.near_misses > 0.0 {
-            Some(Index::of_passages(records.flat_map(|record| &record.query.passages))?)
-        } else {
-            None
-        };
-        Ok(Self { recipe, index })
+    pub fn or_among<'r>(self, records: impl Iterator<Item = &'r Record>) -> Result<Self> {
+        let own = || Index::of_passages(records.flat_map(|record| &record.query.passages));
+        Ok(Self { index: Some(self.index.map_or_else(own, Ok)?), ..self })
     }
 
+    /// With the passages and the near misses that the recipe asks for.
     pub fn complete(recipe: &'a Recipe, records: Vec<Record>) -> Result<Vec<Record>> {
-        Self::new(recipe, records.iter())?.supply(records)
+        let (supplier, share) = (Self::new(recipe)?, recipe.corpus.near_misses);
+        let records = supplier.retrieve(records)?;
+        if share == 0.0 {
+            return Ok(records);
+        }
+        supplier.or_among(records.iter())?.with_near_misses(records, share, &HashSet::new())
     }
 
-    /// Each near miss follows the record that it was made from.
-    pub fn supply(&self, records: Vec<Record>) -> Result<Vec<Record>> {
+    /// Gives passages from the corpus, if there is one, to the records that have none.
+    pub fn retrieve(&self, mut records: Vec<Record>) -> Result<Vec<Record>> {
         let Some(index) = &self.index else { return Ok(records) };
+        for record in records.iter_mut().filter(|record| record.query.passages.is_empty()) {
+            record.set_passages(index.search(&record.query.question, self.recipe.data.passages)?);
+            record.retrieved = true;
+        }
+        Ok(records)
+    }
+
+    /// The share of near misses that `training` needs in order to teach abstention. Most often none.
+    pub fn share_needed(&self, training: &[Record]) -> f64 {
+        let Recipe { corpus, matching, data, .. } = self.recipe;
+        let enough = (FEWEST_NOISY * training.len() as f64).ceil() as usize;
+        let is_noisy = |record: &&Record| {
+            let texts: Vec<String> = record.top(data.passages).passages.iter().map(whole_text).collect();
+            matching.held(record, &texts).is_none() && !matching.is_undecided(record, &texts)
+        };
+        let noisy = training.iter().filter(is_noisy).take(enough).count();
+        if !corpus.fill_with_near_misses || corpus.near_misses > 0.0 || noisy == enough {
+            return 0.0;
+        }
+        note!(
+            "Only {noisy} of {} training questions lack their answer in their passages, so near misses are added",
+            training.len()
+        );
+        FILLING_SHARE
+    }
+
+    /// Each near miss follows the record that it was made from, and has none of the `barred` texts.
+    pub fn with_near_misses(
+        &self,
+        records: Vec<Record>,
+        share: f64,
+        barred: &HashSet<String>,
+    ) -> Result<Vec<Record>> {
+        let Some(index) = self.index.as_ref().filter(|_| share > 0.0) else { return Ok(records) };
         let mut supplied = Vec::new();
-        for mut record in records {
-            if record.query.passages.is_empty() && !self.recipe.corpus.path.is_empty() {
-                record.set_passages(index.search(&record.query.question, self.recipe.data.passages)?);
-            }
-            let near_miss = self.near_miss(index, &record)?;
+        for record in records {
+            // Another seed than the split's, whose first questions are the test set.
+            let draw = question_hash(!self.recipe.data.split_seed, &record) as f64 / u64::MAX as f64;
+            let near_miss = if draw > share { None } else { self.near_miss(index, &record, barred)? };
             supplied.extend([record].into_iter().chain(near_miss));
         }
         Ok(supplied)
     }
 
     /// The question again, with the best passages that lack its answer.
-    fn near_miss(&self, index: &Index, record: &Record) -> Result<Option<Record>> {
-        let (own, accepted) = (record.top(self.recipe.data.passages).passages, record.accepted());
-        let holds_answer = |passage: &Passage| {
-            let text = whole_text(passage);
-            accepted.iter().any(|alias| {
-                answers::contains(&text, alias) || matching::overlaps(&text, alias, &record.query.question)
-            })
-        };
-        // Another seed than the split's, whose first questions are the test set.
-        let draw = question_hash(!self.recipe.data.split_seed, record) as f64 / u64::MAX as f64;
-        if draw > self.recipe.corpus.near_misses || !own.iter().any(holds_answer) {
+    fn near_miss(&self, index: &Index, record: &Record, barred: &HashSet<String>) -> Result<Option<Record>> {
+        let own = record.top(self.recipe.data.passages).passages;
+        let holds_answer = |passage: &Passage| matching::may_answer(record, &whole_text(passage));
+        if !own.iter().any(holds_answer) {
             return Ok(None);
         }
-        let mut passages = index.search(&record.query.question, CANDIDATES + own.len())?;
-        passages.retain(|passage| !holds_answer(passage));
+        let found = index.search(&record.query.question, CANDIDATES + own.len())?.into_iter();
+        let found = found.filter(|passage| !barred.contains(&passage.text) && !holds_answer(passage));
         // As many as the original, or their number would give the label away.
-        passages.truncate(own.len());
+        let passages: Vec<Passage> = found.take(own.len()).collect();
         if passages.is_empty() {
             return Ok(None);
         }
-        let mut near_miss = Record { context_answer: None, ..record.clone() };
-        near_miss.line.fields.shift_remove("context_answer");
+        let mut near_miss = record.clone();
+        near_miss.drop_context_answer();
         near_miss.set_id(format!("{}-near-miss", record.query.id));
         near_miss.set_passages(passages);
         Ok(Some(near_miss))

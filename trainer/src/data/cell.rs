@@ -4,6 +4,8 @@ use std::{borrow::Cow, iter::Peekable, str::Chars};
 
 use serde_json::Value;
 
+use super::numbers::parse_as_text;
+
 /// What `value` stands for. `None` if it begins as a list and is not one, as in a cell that was cut short.
 pub fn unpacked(value: &Value) -> Option<Cow<'_, Value>> {
     let Some(text) = value.as_str().map(str::trim) else { return Some(Cow::Borrowed(value)) };
@@ -12,8 +14,7 @@ pub fn unpacked(value: &Value) -> Option<Cow<'_, Value>> {
         return Some(Cow::Borrowed(value));
     };
     let python = if is_tuple { format!("[{text}]") } else { text.to_owned() };
-    let parsed =
-        serde_json::from_str(text).ok().or_else(|| serde_json::from_str(&python_as_json(&python)?).ok());
+    let parsed = parse_as_text(text).ok().or_else(|| parse_as_text(&python_as_json(&python)?).ok());
     let looks_listed = ["'", "\"", "“", "‘", "{'", "{\"", "Document("]
         .iter()
         .any(|start| inside.trim_start().starts_with(start));

@@ -1,7 +1,7 @@
 //! One row of a file, and its fields.
 
 use serde_json::{Map, Value, json};
-use shared::Quadrant;
+use shared::{Quadrant, answers::normalise};
 
 use crate::error::{Error, Result};
 
@@ -27,11 +27,9 @@ pub(super) fn field<'a>(fields: &'a Fields, name: &str) -> Option<&'a Value> {
     fields.get(name).or_else(|| fields.iter().find(|(key, _)| is_named(key)).map(|(_, value)| value))
 }
 
-/// Text, or a number as one would type it. Spreadsheets and pandas hold the year 1931 as 1931.0.
 pub(super) fn as_text(value: &Value) -> Option<String> {
     match value {
         Value::String(text) => Some(text.clone()),
-        Value::Number(number) if number.is_f64() => number.as_f64().map(|number| number.to_string()),
         Value::Number(number) => Some(number.to_string()),
         Value::Bool(truth) => Some(truth.to_string()),
         _ => None,
@@ -79,12 +77,24 @@ impl Line {
 
     /// One text or a list of them, without the blank ones. A missing field has none.
     pub fn texts(&self, name: &str) -> Result<Vec<String>> {
-        let texts = self.get(name).map_or(Some(Vec::new()), |value| super::record::answers_in(value, None));
+        let texts = self.get(name).map_or(Some(Vec::new()), |value| super::answers::answers_in(value));
         texts.ok_or_else(|| self.bad_field(name, "text or a list of texts"))
     }
 
+    /// The right answers in a row of predictions.
+    pub fn answers(&self) -> Result<Vec<String>> {
+        let (value, texts) = (self.get("answers"), self.texts("answers")?);
+        if value.is_some_and(|value| super::answers::doubtful_separator(value).is_some()) {
+            return Err(self.bad_field(
+                "answers",
+                r#"a list, as in ["Paris", "Lyon"], since it may be one answer or several"#,
+            ));
+        }
+        Ok(texts)
+    }
+
     pub fn flag(&self, name: &str) -> Result<Option<bool>> {
-        match self.optional_text(name)?.map(|text| plain(&text)).as_deref() {
+        match self.optional_text(name)?.map(|text| normalise(&text)).as_deref() {
             None => Ok(None),
             Some("true" | "yes" | "y" | "x" | "1") => Ok(Some(true)),
             Some("false" | "no" | "n" | "0") => Ok(Some(false)),

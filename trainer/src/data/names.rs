@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::{
     Line,
-    formats::VITAL,
+    formats::{self, Row, Sought, VITAL},
     line::{Fields, plain},
 };
 use crate::error::{Error, Result, refuse};
@@ -84,7 +84,7 @@ impl Found<'_> {
 pub struct Map {
     columns: Vec<(Role, String)>,
     pub sheet: Option<String>,
-    /// Between the answers in one text.
+    /// Between the answers in one text. Empty where each text is one answer.
     pub separator: Option<String>,
 }
 
@@ -97,6 +97,7 @@ impl Map {
             match Role::ALL.into_iter().find(|role| role.rank(&what).is_some()) {
                 Some(role) if !name.is_empty() => map.columns.push((role, name)),
                 None if what == "sheet" && !name.is_empty() => map.sheet = Some(name),
+                None if what == "separator" && plain(&name) == "none" => map.separator = Some(String::new()),
                 None if what == "separator" && !name.is_empty() => map.separator = Some(name),
                 _ => refuse!(
                     "--map {entry} is not understood. Write question=, answers=, passages= or id= and then a \
@@ -120,6 +121,25 @@ impl Map {
             Some(Role::Question) => VITAL,
             other => other.is_some().into(),
         }
+    }
+
+    /// Whether a number under this key is text, to be kept as it was written.
+    pub fn is_text(&self, key: &str) -> bool {
+        let is_mapped = |name: &str| name.rsplit('.').next().is_some_and(|last| plain(last) == plain(key));
+        let has = |role: Role| role.rank(key).is_some() || self.mapped(role).any(is_mapped);
+        // FlashRAG's "output" has the passages, with their scores.
+        key != "output" && [Role::Id, Role::Question, Role::Answers].into_iter().any(has)
+            || ["contextanswer", "chosen", "rejected"].contains(&plain(key).as_str())
+    }
+
+    /// Gives each row of `source` to `take`, and then says what kind of file it was.
+    pub fn read_rows(&self, source: &str, take: &mut dyn FnMut(Row) -> Result<()>) -> Result<String> {
+        let (weight, is_text) = (|cell: &str| self.weight(cell), |key: &str| self.is_text(key));
+        formats::read_rows(
+            source,
+            Sought { weight: &weight, sheet: self.sheet.as_deref(), is_text: &is_text },
+            take,
+        )
     }
 
     pub(super) fn has_question(&self, fields: &Fields) -> bool {
@@ -169,8 +189,9 @@ fn by_name(role: Role, line: &Line) -> Result<Vec<Found<'_>>> {
         let is_spare = |one: &Found<'_>| role == Role::Passages && one.value.is_null();
         if let Some((_, best)) = level.iter().filter_map(|one| Some((is_spare(one), rank(one)?))).min() {
             level.retain(|one| rank(one) == Some(best));
-            level
-                .sort_by_key(|one| one.name().replace(|c: char| !c.is_ascii_digit(), "").parse::<u64>().ok());
+            level.sort_by_cached_key(|one| {
+                one.name().replace(|c: char| !c.is_ascii_digit(), "").parse::<u64>().ok()
+            });
             let first = &level[0];
             // "Answer 2" goes with "Answer", and "Answer (GPT-4)" does not.
             let letters = |one: &Found<'_>| plain(&one.name()).replace(char::is_numeric, "");

@@ -4,24 +4,39 @@ use serde_json::Value;
 
 use super::{Line, Map, Role, line::Fields};
 
+/// The field that says which part of a data set a record is from.
+pub const SPLIT: &str = "split";
+/// Each level is searched twice, so there must be few.
+const LEVELS: usize = 6;
+
 /// The records in `line`, which is most often itself.
 pub fn unfold(line: Line, map: &Map) -> Vec<Line> {
-    let Some(records) = records_in(&line.fields, map) else { return vec![line] };
+    let Some(records) = records_in(&line.fields, map, LEVELS) else { return vec![line] };
     let placed = |(number, fields)| Line { place: format!("{}, question {number}", line.place), fields };
     (1..).zip(records).map(placed).collect()
 }
 
 /// `None` where `fields` is one record, or holds none.
-fn records_in(fields: &Fields, map: &Map) -> Option<Vec<Fields>> {
+fn records_in(fields: &Fields, map: &Map, levels: usize) -> Option<Vec<Fields>> {
+    let below = levels.checked_sub(1)?;
+    // Hugging Face's viewer puts each record under "row".
+    if let Some(row) = fields.get("row").and_then(Value::as_object).filter(|_| fields.contains_key("row_idx"))
+    {
+        return Some(vec![row.clone()]);
+    }
     let holds_questions = |value: &Value| {
-        value.as_object().is_some_and(|inner| map.has_question(inner) || records_in(inner, map).is_some())
+        value
+            .as_object()
+            .is_some_and(|inner| map.has_question(inner) || records_in(inner, map, below).is_some())
     };
     if fields.len() > 1
         && fields.values().all(|value| value.as_object().is_some_and(|one| map.has_question(one)))
     {
         return Some(fields.iter().filter_map(|(id, value)| Some(with_id(id, value.as_object()?))).collect());
     }
-    if let (Some(Value::Array(names)), Some(Value::Array(rows))) = (fields.get("columns"), fields.get("data"))
+    if let (Some(Value::Array(names)), Some(Value::Array(rows))) =
+        (fields.get("columns"), fields.get("data").or(fields.get("rows")))
+        && rows.iter().all(Value::is_array)
     {
         let row = |row: &Value| {
             names
@@ -33,12 +48,21 @@ fn records_in(fields: &Fields, map: &Map) -> Option<Vec<Fields>> {
         return rows.iter().map(row).collect();
     }
     let has_own = fields.iter().any(|(key, value)| Role::Question.rank(key).is_some() && !value.is_array());
-    let mut lists = fields
-        .values()
-        .filter_map(Value::as_array)
-        .filter(|list| !has_own && list.iter().any(holds_questions));
-    match (lists.next(), lists.next()) {
-        (Some(list), None) => Some(list.iter().flat_map(|one| inheriting(one, fields, map)).collect()),
+    let lists = fields.iter().filter_map(|(key, value)| Some((key, value.as_array()?)));
+    let lists: Vec<_> = lists.filter(|(_, list)| !has_own && list.iter().any(holds_questions)).collect();
+    let records = |list: &Vec<Value>| {
+        list.iter().flat_map(|one| inheriting(one, fields, map, below)).collect::<Vec<_>>()
+    };
+    let of_its_part = |(name, list): (&String, _)| {
+        let mut records = records(list);
+        for record in &mut records {
+            record.entry(SPLIT).or_insert(name.as_str().into());
+        }
+        records
+    };
+    match lists[..] {
+        [(_, list)] => Some(records(list)),
+        [_, _, ..] => Some(lists.into_iter().flat_map(of_its_part).collect()),
         _ if map.has_question(fields) => transposed(fields),
         _ => None,
     }
@@ -49,12 +73,12 @@ fn with_id(id: &str, fields: &Fields) -> Fields {
 }
 
 /// A SQuAD question gets its paragraph's context, and its article's title.
-fn inheriting(child: &Value, parent: &Fields, map: &Map) -> Vec<Fields> {
+fn inheriting(child: &Value, parent: &Fields, map: &Map, levels: usize) -> Vec<Fields> {
     let child = child.as_object().cloned().unwrap_or_default();
     let is_childless =
         !map.has_question(&child) && child.values().any(|value| value.as_array().is_some_and(Vec::is_empty));
-    let mut records =
-        records_in(&child, map).unwrap_or_else(|| if is_childless { Vec::new() } else { vec![child] });
+    let mut records = records_in(&child, map, levels)
+        .unwrap_or_else(|| if is_childless { Vec::new() } else { vec![child] });
     for (key, value) in parent.iter().filter(|(key, value)| value.is_string() && Role::Id.rank(key).is_none())
     {
         for record in &mut records {

@@ -1,6 +1,6 @@
 //! A record's passages, in the shapes that retrievers and data sets give them.
 
-use std::collections::HashSet;
+use std::{borrow::Cow, collections::HashSet};
 
 use serde_json::Value;
 use shared::Passage;
@@ -79,9 +79,35 @@ pub fn passages_of(fields: &Fields) -> Option<Vec<Passage>> {
     fields.values().filter(|_| !has_own).find_map(wrapped).or_else(columns).or_else(own)
 }
 
+/// A search result with no text. One that has prose under a name that is not known is not this.
+fn title_alone(fields: &Fields) -> Option<Passage> {
+    let title = first_of(fields, &TITLES)?;
+    let is_prose = |value: &Value| {
+        value.is_array() || value.is_object() || value.as_str().is_some_and(|text| text.trim().contains(' '))
+    };
+    let passage = Passage { title: prose(title)?, text: String::new() };
+    fields.values().all(|value| value == title || !is_prose(value)).then_some(passage)
+}
+
+/// DeepEval writes a row's passages into one cell, joined by bars.
+pub fn unjoined<'a>(line: &Line, value: &'a Value) -> Cow<'a, Value> {
+    let is_deepevals = || {
+        ["actual_output", "expected_output", "retrieval_context"].iter().any(|name| line.get(name).is_some())
+    };
+    let is_joined = |text: &&str| {
+        let has_table = text.lines().any(|row| row.trim_start().starts_with('|'));
+        text.contains('|')
+            && !has_table
+            && is_deepevals()
+            && unpacked(value).is_some_and(|inner| inner.is_string())
+    };
+    let parts = |text: &str| text.split('|').map(str::trim).filter(|part| !part.is_empty()).collect();
+    value.as_str().filter(is_joined).map_or(Cow::Borrowed(value), |text| Cow::Owned(parts(text)))
+}
+
 fn listed(value: &Value) -> Option<Passage> {
     match value {
-        Value::Object(fields) => passage(fields),
+        Value::Object(fields) => passage(fields).or_else(|| title_alone(fields)),
         // HotpotQA's title and sentences.
         Value::Array(parts) => match &parts[..] {
             [Value::String(title), sentences @ Value::Array(_)] => {
@@ -114,7 +140,8 @@ pub fn scattered(line: &Line) -> Result<Option<(Vec<Passage>, Vec<String>)>> {
     let outputs = line.get("output").and_then(Value::as_array).into_iter().flatten();
     // KILT's own sets name pages and give no text. Its retrievers add the text.
     let sources = outputs.filter_map(|output| output.get("provenance")?.as_array()).flatten();
-    let passages: Vec<Passage> = sources.filter_map(listed).collect();
+    let passages: Vec<Passage> =
+        sources.filter_map(listed).filter(|passage| !passage.text.is_empty()).collect();
     Ok((!passages.is_empty()).then(|| (passages, vec!["output.provenance".into()])))
 }
 

@@ -1,7 +1,7 @@
 //! A file's records, with what could not be read set aside or refused.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, HashSet},
     fs::File,
     io::Write,
     path::{Path, PathBuf},
@@ -11,7 +11,7 @@ use serde_json::json;
 
 use super::{
     Answers, Line, Map, Record, Role, STANDARD_INPUT,
-    formats::{self, Bad, Row, Sought},
+    formats::{self, Bad, Row},
     line::plain,
     nesting::unfold,
 };
@@ -40,8 +40,6 @@ pub struct Summary {
     /// The first record's other fields.
     pub unused: Vec<String>,
     without_passages: usize,
-    /// Records whose one answer may be several.
-    with_separators: usize,
 }
 
 /// Where `--skip-bad` puts a source's bad records.
@@ -128,8 +126,7 @@ impl Reader {
                 }
             })
         };
-        let sought = Sought { weight: &|cell| self.map.weight(cell), sheet: self.map.sheet.as_deref() };
-        summary.format = formats::read_rows(source, sought, &mut take_row)?;
+        summary.format = self.map.read_rows(source, &mut take_row)?;
         summary.skipped = skipped.finish(source, summary.records)?;
         self.warn(source, &summary);
         Ok(summary)
@@ -144,7 +141,7 @@ impl Reader {
     }
 
     fn warn(&self, source: &str, summary: &Summary) {
-        let Summary { records, without_passages, with_separators, unused, origins, .. } = summary;
+        let Summary { records, without_passages, unused, origins, .. } = summary;
         if *without_passages > 0 && !self.has_corpus {
             let others = if unused.is_empty() {
                 String::new()
@@ -153,12 +150,6 @@ impl Reader {
             };
             note!(
                 "warning: {without_passages} of {records} questions in {source} have no passage. Give --corpus PATH{others}"
-            );
-        }
-        if *with_separators * 5 > *records && self.map.separator.is_none() {
-            note!(
-                "warning: {with_separators} answers in {source} have a ; or a |, and each is read as one answer. To split \
-                 them, give --map 'separator=;'"
             );
         }
         for role in Role::ALL.into_iter().filter(|_| !source.starts_with(formats::BUILT_IN_PREFIX)) {
@@ -190,16 +181,14 @@ impl Reader {
 impl Summary {
     fn add(&mut self, line: &Line, record: &Record, origins: [Vec<String>; 4]) {
         if self.records == 0 {
-            let is_used = |key: &&String| {
-                origins.iter().flatten().any(|name| name.split('.').next() == Some(key) || name == *key)
-            };
-            self.unused = line.fields.keys().filter(|key| !is_used(key)).cloned().collect();
+            let with_root =
+                |name: &'_ String| [name.clone(), name.split('.').next().unwrap_or_default().to_owned()];
+            let used: HashSet<String> = origins.iter().flatten().flat_map(with_root).collect();
+            self.unused = line.fields.keys().filter(|key| !used.contains(*key)).cloned().collect();
         }
         self.records += 1;
         let is_meant = origins[Role::Passages as usize] == [Role::Passages.key()];
         self.without_passages += usize::from(record.query.passages.is_empty() && !is_meant);
-        self.with_separators +=
-            usize::from(matches!(&record.answers[..], [only] if only.contains([';', '|'])));
         for (role, names) in Role::ALL.into_iter().zip(origins) {
             names.into_iter().for_each(|name| *self.origins.entry((role, name)).or_default() += 1);
         }
@@ -207,15 +196,13 @@ impl Summary {
 }
 
 /// A file in ERA's own shape, such as an earlier stage's.
-pub fn read_records(source: &str, answers: Answers) -> Result<Vec<Record>> {
-    Reader::default().records(source, answers)
+pub fn read_records(source: &str) -> Result<Vec<Record>> {
+    Reader::default().records(source, Answers::Unchecked)
 }
 
 /// The rows of a file that need not hold questions. It has at least one.
 pub fn read_lines(source: &str) -> Result<Vec<Line>> {
     let (mut lines, map) = (Vec::new(), Map::default());
-    formats::read_rows(source, Sought { weight: &|cell| map.weight(cell), sheet: None }, &mut |row| {
-        row.map(|line| lines.push(line)).map_err(|bad| bad.error)
-    })?;
+    map.read_rows(source, &mut |row| row.map(|line| lines.push(line)).map_err(|bad| bad.error))?;
     Skipped::new(source, false).finish(source, lines.len()).map(|_| lines)
 }

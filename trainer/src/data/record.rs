@@ -1,34 +1,32 @@
 //! A question with its answers and passages.
 
+use std::collections::HashSet;
+
 use serde_json::{Value, json};
 use shared::{Passage, Query, answers, objective::Junk};
 
 use super::{
-    Line, Map, Role,
-    cell::unpacked,
+    Answers, Line, Map, Role,
+    answers::{Reading, UNANSWERABLE, is_unanswerable},
     line::{Fields, as_text, field},
     names::Found,
     passages,
 };
 use crate::error::Result;
 
-const UNANSWERABLE: &str = "unanswerable";
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Answers {
-    Required,
-    Optional,
-}
+const CONTEXT_ANSWER: &str = "context_answer";
 
 #[derive(Clone, Debug)]
 pub struct Record {
     pub query: Query,
-    /// None, if the question has no answer or [`Answers::Optional`] let it through.
+    /// None, if the question has no answer, or the command needs none.
     pub answers: Vec<String>,
     pub unanswerable: bool,
     /// What the passages state, true or not.
     pub context_answer: Option<String>,
     pub junk: Option<Junk>,
+    /// ERA found its passages.
+    pub retrieved: bool,
     /// In ERA's own shape, with the fields that no stage knows, so that each can pass them on.
     pub line: Line,
 }
@@ -36,47 +34,11 @@ pub struct Record {
 /// For each role, the fields that it was read from.
 pub(super) type Origins = [Vec<String>; 4];
 
-/// `None` where `value` is not answers.
-pub(super) fn answers_in(value: &Value, separator: Option<&str>) -> Option<Vec<String>> {
-    let mut texts = aliases(&*unpacked(value)?)?;
-    if let (Some(separator), Value::String(_)) = (separator, value) {
-        texts =
-            texts.iter().flat_map(|text| text.split(separator)).map(|part| part.trim().to_owned()).collect();
-    }
-    Some(texts.into_iter().filter(|text| !text.trim().is_empty()).collect())
-}
-
-fn aliases(value: &Value) -> Option<Vec<String>> {
-    let all =
-        |values: Vec<&Value>| Some(values.into_iter().map(aliases).collect::<Option<Vec<_>>>()?.concat());
-    match value {
-        Value::Null => Some(Vec::new()),
-        Value::Array(values) => all(values.iter().collect()),
-        Value::Object(fields) => {
-            let parts = ["value", "text", "answer", "answers", "aliases"].map(|name| field(fields, name));
-            // One of KILT's outputs may only say where the answer is.
-            let is_understood = parts.iter().any(Option::is_some) || fields.contains_key("provenance");
-            all(parts.into_iter().flatten().collect()).filter(|_| is_understood)
-        }
-        _ => as_text(value).map(|text| vec![text]),
-    }
-}
-
 fn question_in(value: &Value) -> Option<String> {
     let inner =
         |fields| Role::Question.names().iter().chain(&["text", "stem"]).find_map(|name| field(fields, name));
     let text = as_text(value.as_object().map_or(Some(value), inner)?)?;
     Some(text.trim().to_owned()).filter(|text| !text.is_empty())
-}
-
-fn is_unanswerable(line: &Line, answers: &[Found<'_>]) -> Result<bool> {
-    // Hugging Face's SQuAD v2 says so with empty spans alone.
-    let has_no_span = |one: &Found<'_>| {
-        unpacked(one.value).is_some_and(|value| value.get("answer_start") == Some(&json!([])))
-    };
-    let marks =
-        [line.flag(UNANSWERABLE)?, line.flag("is_impossible")?, line.flag("answerable")?.map(|can| !can)];
-    Ok(marks.contains(&Some(true)) || answers.iter().any(has_no_span))
 }
 
 fn junk(line: &Line) -> Result<Option<Junk>> {
@@ -87,7 +49,7 @@ fn junk(line: &Line) -> Result<Option<Junk>> {
     line.optional_text("junk")?.map(parse).transpose()
 }
 
-fn remedy(role: Role) -> String {
+pub(super) fn remedy(role: Role) -> String {
     format!("Name the field that has the {0} with --map {0}=NAME", role.word())
 }
 
@@ -107,41 +69,29 @@ impl Record {
         let asked = questions.first().ok_or_else(|| line.missing("question", &remedy(Role::Question)))?;
         let question = question_in(asked.value).ok_or_else(|| bad(asked, "a question"))?;
 
-        let (mut answers, unanswerable) = (Vec::new(), is_unanswerable(line, answered)?);
-        for one in answered.iter().filter(|_| !unanswerable) {
-            let texts = answers_in(one.value, map.separator.as_deref());
-            // Where nothing is scored, a field such as "output" may hold anything.
-            let texts = texts
-                .or((wanted == Answers::Optional && one.value.is_object() && one.name() == "output")
-                    .then(Vec::new));
-            for text in texts.ok_or_else(|| bad(one, "text, or a whole list of texts"))? {
-                if !answers.contains(&text) {
-                    answers.push(text);
-                }
-            }
-        }
-        if answers.is_empty() && !unanswerable && wanted == Answers::Required {
-            let expected = format!("at least one right answer, or set a field {UNANSWERABLE:?} to true");
-            return Err(answered
-                .first()
-                .map_or_else(|| line.missing("answers", &remedy(Role::Answers)), |one| bad(one, &expected)));
-        }
-
         let (title, mut passages) = (line.get("title").and_then(as_text).unwrap_or_default(), Vec::new());
         for one in given {
             passages.extend(
-                passages::passages_in(one.value, &title).ok_or_else(|| bad(one, passages::EXPECTED))?,
+                passages::passages_in(&passages::unjoined(line, one.value), &title)
+                    .ok_or_else(|| bad(one, passages::EXPECTED))?,
             );
         }
         if given.is_empty() {
             (passages, origins[Role::Passages as usize]) = passages::scattered(line)?.unwrap_or_default();
         }
 
+        let marked = is_unanswerable(line, answered)?;
+        let reading =
+            Reading { line, fields: answered, passages: &passages, is_vouched_for: marked == Some(false) };
+        let unanswerable = marked == Some(true);
+        let answers = if unanswerable { Vec::new() } else { reading.answers(wanted, map)? };
+
         let mut record = Self {
             query: Query { id, question, passages },
             answers,
             unanswerable,
-            context_answer: line.texts("context_answer")?.into_iter().next(),
+            retrieved: false,
+            context_answer: line.texts(CONTEXT_ANSWER)?.into_iter().next(),
             junk: junk(line)?,
             line: line.clone(),
         };
@@ -162,12 +112,12 @@ impl Record {
             }
             _ => true,
         });
-        for name in stale.iter().flat_map(|(role, names)| names.iter().filter(|name| *name != role.key())) {
-            self.line.fields.shift_remove(name);
-            if name == "positive_ctxs" {
-                self.line.fields.shift_remove("negative_ctxs");
-            }
+        let renamed = stale.iter().flat_map(|(role, names)| names.iter().filter(|name| *name != role.key()));
+        let mut renamed: HashSet<&str> = renamed.map(String::as_str).collect();
+        if renamed.contains("positive_ctxs") {
+            renamed.insert("negative_ctxs");
         }
+        self.line.fields.retain(|key, _| !renamed.contains(key.as_str()));
         for key in stale.iter().map(|(role, _)| role.key()).chain(self.unanswerable.then_some(UNANSWERABLE)) {
             if key != Role::Id.key() || !self.line.fields.contains_key(key) || origins[0] != [key] {
                 self.line.set(key, own[key].take());
@@ -181,7 +131,7 @@ impl Record {
         let mut fields = json!({"id": id, "question": question, "answers": self.answers, "ctxs": passages});
         let rare = [
             (UNANSWERABLE, json!(self.unanswerable.then_some(true))),
-            ("context_answer", json!(self.context_answer)),
+            (CONTEXT_ANSWER, json!(self.context_answer)),
             ("junk", json!(self.junk)),
         ];
         rare.into_iter().filter(|(_, value)| !value.is_null()).for_each(|(key, value)| fields[key] = value);
@@ -196,6 +146,7 @@ impl Record {
             unanswerable: false,
             context_answer: None,
             junk: None,
+            retrieved: false,
             line: Line { place: format!("the question {question:?}"), fields: Fields::new() },
         }
     }
@@ -222,12 +173,10 @@ impl Record {
         self.answers.is_empty() && !self.unanswerable
     }
 
-    /// The answer that makes `shown`, its passages as the model sees them, Gold word for word.
-    pub fn answer_in(&self, shown: &[String]) -> Option<&str> {
-        self.context_answer
-            .as_deref()
-            .or_else(|| answers::alias_in(shown, &self.answers))
-            .filter(|_| self.is_readable(shown))
+    /// For passages that do not state it.
+    pub fn drop_context_answer(&mut self) {
+        self.context_answer = None;
+        self.line.fields.retain(|key, _| super::line::plain(key) != "contextanswer");
     }
 
     pub fn is_readable(&self, shown: &[String]) -> bool {
@@ -279,7 +228,7 @@ mod tests {
         #[test]
         fn a_record_that_was_read_is_read_alike_from_its_line(first in json_value(), second in json_value(), key in "question|Query|qas") {
             let map = Map::default();
-            let parse = |line: &Line| Record::parse(line, 1, Answers::Optional, &map).map(|(record, _)| record);
+            let parse = |line: &Line| Record::parse(line, 1, Answers::Unchecked, &map).map(|(record, _)| record);
             for value in [json!({&key: first, "more": second}), json!({&key: "Why?", "Answer": first, "context": second})] {
                 let line = Line { place: String::new(), fields: value.as_object().unwrap().clone() };
                 for record in unfold(line, &map).iter().flat_map(parse) {

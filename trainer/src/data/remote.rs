@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::{
     Answers, Line, Map, Record,
+    answers::is_placeholder,
     formats::{Content, Objects, unpack},
     nesting::unfold,
 };
@@ -69,7 +70,7 @@ impl<'a> Stream<'a> {
     fn next_record(&mut self, passages: usize, map: &Map) -> Result<Option<Value>> {
         loop {
             let Some(line) = self.unfolded.next() else {
-                match self.objects.next_row()? {
+                match self.objects.next_row(&|key| map.is_text(key))? {
                     Some(row) => self.unfolded = unfold(row.map_err(|bad| bad.error)?, map).into_iter(),
                     None if self.read > 0 => return Ok(None),
                     None => refuse!("{} has no record. Check the address", self.url),
@@ -77,9 +78,11 @@ impl<'a> Stream<'a> {
                 continue;
             };
             self.read += 1;
-            let wanted = if line.get("answers").is_some() { Answers::Optional } else { Answers::Required };
+            let wanted = if line.get("answers").is_some() { Answers::Unchecked } else { Answers::Required };
             let (mut record, _) = Record::parse(&line, self.read, wanted, map)?;
-            if record.lacks_answers() {
+            if !record.unanswerable
+                && record.answers.iter().all(|text| is_placeholder(text, &record.query.passages))
+            {
                 note!("warning: {} has no answer, and is left out", line.place);
                 continue;
             }

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{Answers, BUILT_IN_PREFIX, Record, read_records, remote};
 use crate::{
     error::{Result, refuse},
+    files,
     recipe::Recipe,
 };
 
@@ -25,6 +26,11 @@ impl Sources {
             Self::One(source) => std::slice::from_ref(source),
             Self::Pooled(sources) => sources,
         }
+    }
+
+    /// Without the folders of this machine.
+    pub fn names(&self) -> String {
+        self.all().iter().map(|source| files::without_folders(source)).collect::<Vec<_>>().join(", ")
     }
 
     pub fn is_built_in(&self) -> bool {
@@ -55,10 +61,7 @@ pub fn read_sources(
         records.extend(reader.records(file, answers)?);
     }
     if !urls.is_empty() {
-        records.extend(read_records(
-            &remote::fetch(&urls, wanted, recipe.data.passages, &reader.map)?,
-            answers,
-        )?);
+        records.extend(read_records(&remote::fetch(&urls, wanted, recipe.data.passages, &reader.map)?)?);
     }
     Ok(records)
 }

@@ -2,31 +2,63 @@
 
 use std::collections::HashSet;
 
-use shared::answers::normalise;
+use serde::{Deserialize, Serialize};
 
-use super::{Answers, Record, Sources, read_sources};
+use super::{
+    Answers, Record, Sources,
+    groups::{gold_passages, group_hashes, identity, question_hash},
+    line::{as_text, plain},
+    nesting::SPLIT,
+    read_sources,
+};
 use crate::{
     corpus::Supplier,
     error::{Result, refuse},
-    files, matching,
     recipe::Recipe,
     shard::Shard,
 };
 
 /// The share of the training file that becomes the test set when there is no test file.
 const TEST_SHARE: f64 = 0.2;
+/// A file's own names for the part to test on, the surest first.
+const TEST_PARTS: [&str; 6] = ["test", "validation", "valid", "val", "dev", "eval"];
+
+/// What stays on one side of a split.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum SplitBy {
+    /// The questions on one gold passage, and a file's own parts.
+    Passages,
+    Questions,
+}
 
 /// Each part is in its file's order.
+#[derive(Clone, Default)]
 pub struct Split {
     pub training: Vec<Record>,
     pub held_out: Vec<Record>,
     /// The recipe's own calibration questions, if it has any.
     pub calibration: Vec<Record>,
     pub test: Vec<Record>,
+    pub left_out: LeftOut,
+    /// The held-out questions were taken from the test's.
+    pub is_tuned_on_test: bool,
+    /// The test's answers are a teacher's.
+    pub is_scored_against_teacher: bool,
 }
 
-/// Records in the order of their questions' hashes. So a larger draw holds a smaller one, and the
-/// records of one question are never split between two parts.
+/// How many test questions are not scored.
+#[derive(Clone, Copy, Default, Serialize)]
+pub struct LeftOut {
+    pub also_in_training: usize,
+    /// Nothing can tell whether their passages answer them.
+    pub undecided: usize,
+    /// Only a teacher has answered them.
+    pub without_answers: usize,
+}
+
+/// Records in the order of their hashes. So a larger draw holds a smaller one, and the records that
+/// have one hash are never split between two parts.
 struct Deck(Vec<Card>);
 
 struct Card {
@@ -35,31 +67,31 @@ struct Card {
     record: Record,
 }
 
-/// The same for two ways of writing a question.
-pub fn question_hash(seed: u32, record: &Record) -> u64 {
-    files::seed_from(&(seed, normalise(&record.query.question)))
-}
-
 impl Deck {
-    fn read(sources: &Sources, wanted: usize, answers: Answers, recipe: &Recipe) -> Result<Self> {
-        let card = |(position, record)| Card {
-            hash: question_hash(recipe.data.split_seed, &record),
-            position,
-            record,
+    fn new(records: Vec<Record>, by: SplitBy, seed: u32) -> Self {
+        let hashes = match by {
+            SplitBy::Passages => group_hashes(seed, &records),
+            SplitBy::Questions => records.iter().map(|record| question_hash(seed, record)).collect(),
         };
-        let mut cards: Vec<Card> =
-            read_sources(sources, wanted, answers, recipe)?.into_iter().enumerate().map(card).collect();
+        let card = |(position, (record, hash))| Card { hash, position, record };
+        let mut cards: Vec<Card> = records.into_iter().zip(hashes).enumerate().map(card).collect();
         cards.sort_by_key(|card| card.hash);
-        Ok(Self(cards))
+        Self(cards)
     }
 
-    /// Takes the first `share` of the records, and those that repeat the last one's question.
+    /// Takes the first `share` of the records, and the rest of the last one's group. A group that is most
+    /// of the deck stays.
     fn deal(&mut self, share: f64) -> Self {
-        let wanted = (share * self.0.len() as f64).round() as usize;
-        let end = wanted
-            .checked_sub(1)
-            .map_or(0, |last| self.0.partition_point(|card| card.hash <= self.0[last].hash));
-        Self(self.0.drain(..end).collect())
+        let (wanted, mut taken, mut hashes) =
+            ((share * self.0.len() as f64).round() as usize, 0, HashSet::new());
+        for group in self.0.chunk_by(|a, b| a.hash == b.hash).filter(|group| 2 * group.len() <= self.0.len())
+        {
+            if taken < wanted {
+                taken += group.len();
+                hashes.insert(group[0].hash);
+            }
+        }
+        Self(self.0.extract_if(.., |card| hashes.contains(&card.hash)).collect())
     }
 
     /// A `limit` of 0 keeps all.
@@ -76,42 +108,103 @@ impl Deck {
     }
 }
 
-fn without_questions_of(others: &[Record], mut records: Vec<Record>) -> Vec<Record> {
-    let taken: HashSet<String> = others.iter().map(|record| normalise(&record.query.question)).collect();
-    records.retain(|record| !taken.contains(&normalise(&record.query.question)));
-    records
+/// Takes out the records that the file itself sets aside for testing, if it has others too.
+fn own_test_part(records: &mut Vec<Record>, by: SplitBy) -> Option<Vec<Record>> {
+    let is_of = |part: &str, record: &Record| {
+        record.line.get(SPLIT).and_then(as_text).is_some_and(|name| plain(&name) == part)
+    };
+    let part = TEST_PARTS.into_iter().find(|part| records.iter().any(|record| is_of(part, record)))?;
+    let is_divided = by == SplitBy::Passages && !records.iter().all(|record| is_of(part, record));
+    is_divided.then(|| records.extract_if(.., |record| is_of(part, record)).collect())
+}
+
+/// Up to `limit` questions to test on.
+fn draw(recipe: &Recipe, sources: &Sources, limit: usize, answers: Answers) -> Result<Vec<Record>> {
+    let mut records = read_sources(sources, limit, answers, recipe)?;
+    let records = own_test_part(&mut records, recipe.data.split).unwrap_or(records);
+    Ok(Deck::new(records, SplitBy::Questions, recipe.data.split_seed).at_most(limit).into_records())
+}
+
+/// Returns how many it removed.
+fn remove_questions_of<'a>(others: impl IntoIterator<Item = &'a Record>, records: &mut Vec<Record>) -> usize {
+    let taken: HashSet<String> = others.into_iter().map(identity).collect();
+    records.extract_if(.., |record| taken.contains(&identity(record))).count()
 }
 
 impl Split {
-    pub fn read(recipe: &Recipe) -> Result<Self> {
-        Self::read_with(recipe, Answers::Required)
+    /// With no test question that is trained or tuned on.
+    pub fn read(recipe: &Recipe, answers: Answers) -> Result<Self> {
+        Self::read_after(recipe, answers, None)
     }
 
-    pub fn read_with(recipe: &Recipe, answers: Answers) -> Result<Self> {
-        let data = &recipe.data;
-        let has_test = !data.test.all().is_empty();
-        let wanted = data.train_questions as f64 / if has_test { 1.0 } else { 1.0 - TEST_SHARE };
-        let mut pool = Deck::read(&data.train, wanted.ceil() as usize, answers, recipe)?;
-        let test = if has_test {
-            Deck::read(&data.test, data.test_questions, answers, recipe)?
-        } else {
-            pool.deal(TEST_SHARE)
-        };
-        let (mut training, test) = (pool.at_most(data.train_questions), test.at_most(data.test_questions));
-        let held_out = training.deal(data.held_out);
-        if training.0.is_empty() || test.0.is_empty() {
-            refuse!("{} has too few different questions to set some aside for testing. Add more", data.train);
-        }
-        let [training, held_out, test] = [training, held_out, test].map(Deck::into_records);
-        let supplier = Supplier::new(recipe, training.iter().chain(&held_out).chain(&test))?;
-        let [training, held_out, test] = [training, held_out, test].map(|part| supplier.supply(part));
-        let training = training?;
-        let calibration = Self::calibration(recipe, &training)?;
-        let (held_out, test) = (held_out?, without_questions_of(&calibration, test?));
+    /// `trained` are the records that an adapter has learnt from, where they may not be the recipe's.
+    pub fn read_after(recipe: &Recipe, answers: Answers, trained: Option<&[Record]>) -> Result<Self> {
+        let mut split = Self::deal(recipe, answers)?;
+        let Self { training, held_out, calibration, test, .. } = &mut split;
+        *calibration = Self::calibration(recipe, training)?;
+        remove_questions_of(&*calibration, test);
         if test.is_empty() {
             refuse!("every test question is a calibration question. Lower data.calibration_questions");
         }
-        Ok(Self { training, held_out, calibration, test })
+        let seen = remove_questions_of(trained.unwrap_or(training).iter().chain(&*held_out), test);
+        if test.is_empty() {
+            refuse!(
+                "every test question is a training question too. Give --test other questions, or leave it out"
+            );
+        }
+        if seen > 0 {
+            note!("{seen} test questions are training questions too, and are left out of the scores");
+        }
+        // The backbone's demonstrations are drawn from these.
+        remove_questions_of(&*test, training);
+        split.left_out.also_in_training = seen;
+        Ok(split)
+    }
+
+    fn deal(recipe: &Recipe, answers: Answers) -> Result<Self> {
+        let (data, supplier) = (&recipe.data, Supplier::new(recipe)?);
+        let has_test = !data.test.all().is_empty();
+        let wanted = data.train_questions as f64 / if has_test { 1.0 } else { 1.0 - TEST_SHARE };
+        let mut pool =
+            supplier.retrieve(read_sources(&data.train, wanted.ceil() as usize, answers, recipe)?)?;
+        let own_test = own_test_part(&mut pool, data.split);
+        let mut pool = Deck::new(pool, data.split, data.split_seed);
+        let test = match own_test {
+            _ if has_test => supplier.retrieve(draw(recipe, &data.test, data.test_questions, answers)?)?,
+            Some(own) => Deck::new(own, SplitBy::Questions, data.split_seed)
+                .at_most(data.test_questions)
+                .into_records(),
+            None => pool.deal(TEST_SHARE).at_most(data.test_questions).into_records(),
+        };
+        let mut training = pool.at_most(data.train_questions);
+        let held_out = training.deal(data.held_out).into_records();
+        if training.0.is_empty() || test.is_empty() {
+            refuse!(
+                "{} has too few questions on different passages to set some aside for testing. Add more, or give --test",
+                data.train
+            );
+        }
+        let parts = [training.into_records(), held_out, test];
+        let chosen = recipe.corpus.near_misses;
+        let needed = chosen.max(supplier.share_needed(&parts[0]));
+        let supplier = if needed > 0.0 { supplier.or_among(parts.iter().flatten())? } else { supplier };
+        // A test file is the user's own choice of questions.
+        let shares = [needed, needed, if has_test { chosen } else { needed }];
+        let is_apart = data.split == SplitBy::Passages && needed > 0.0;
+        let barred: HashSet<String> = parts[1..]
+            .iter()
+            .flatten()
+            .filter(|_| is_apart)
+            .flat_map(gold_passages)
+            .map(|one| one.text.clone())
+            .collect();
+        let [training, held_out, test] = parts;
+        Ok(Self {
+            training: supplier.with_near_misses(training, shares[0], &barred)?,
+            held_out: supplier.with_near_misses(held_out, shares[1], &HashSet::new())?,
+            test: supplier.with_near_misses(test, shares[2], &HashSet::new())?,
+            ..Self::default()
+        })
     }
 
     /// Questions that were `trained` on would flatter the error rate, so they are left out.
@@ -120,23 +213,35 @@ impl Split {
     }
 
     /// Up to `limit` questions of `sources`, without the questions of `others`.
-    pub fn beside(
+    pub fn beside<'a>(
         recipe: &Recipe,
         sources: &Sources,
         limit: usize,
-        others: &[Record],
+        others: impl IntoIterator<Item = &'a Record>,
     ) -> Result<Vec<Record>> {
         if sources.all().is_empty() {
             return Ok(Vec::new());
         }
-        let records = Deck::read(sources, limit, Answers::Required, recipe)?.at_most(limit).into_records();
-        Supplier::complete(recipe, without_questions_of(others, records))
+        let mut records = draw(recipe, sources, limit, Answers::Required)?;
+        remove_questions_of(others, &mut records);
+        Supplier::complete(recipe, records)
     }
 
-    /// Whether these questions and the recipe go together.
-    pub fn check(&self, recipe: &Recipe) -> Result<()> {
-        self.warn_if_tested_on(&self.training);
-        matching::warn_if_unsuited_to(&self.training, recipe);
+    /// The built-in sample is too unlike a user's questions to tune the backbone on, so a part of those serves.
+    pub fn tune_fairly(&mut self, recipe: &Recipe) {
+        if recipe.data.train.is_built_in()
+            && !recipe.data.test.is_built_in()
+            && !recipe.data.test.all().is_empty()
+        {
+            let mut test =
+                Deck::new(std::mem::take(&mut self.test), SplitBy::Passages, recipe.data.split_seed);
+            self.held_out = test.deal(TEST_SHARE).into_records();
+            (self.training, self.test, self.is_tuned_on_test) =
+                (self.held_out.clone(), test.into_records(), true);
+        }
+    }
+
+    pub fn require_passages(&self, recipe: &Recipe) -> Result<()> {
         if recipe.data.passages > 0 && self.training.iter().all(|record| record.query.passages.is_empty()) {
             refuse!(
                 "no question of {} has a passage. Give --corpus a folder of documents, or name their column with \
@@ -150,14 +255,7 @@ impl Split {
     /// With only a shard's part of the held-out and test questions.
     pub fn part(&self, shard: Shard) -> Self {
         let [held_out, test] = [&self.held_out, &self.test].map(|records| shard.of(records).to_vec());
-        Self { training: self.training.clone(), held_out, calibration: Vec::new(), test }
-    }
-
-    pub fn warn_if_tested_on(&self, trained: &[Record]) {
-        let leaked = self.test.len() - without_questions_of(trained, self.test.clone()).len();
-        if leaked > 0 {
-            note!("warning: {leaked} test questions are training questions too, so the scores will flatter");
-        }
+        Self { training: self.training.clone(), held_out, test, ..Self::default() }
     }
 }
 
@@ -170,10 +268,11 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("thrice.jsonl");
         let record = |at: usize| serde_json::json!({"question": format!("Why {}?", at % 31), "answers": "So", "ctxs": []});
-        files::write_lines(&path, (0..93).map(record)).unwrap();
+        crate::files::write_lines(&path, (0..93).map(record)).unwrap();
         let mut draft = crate::recipe::Draft::load(crate::recipe::DEFAULT).unwrap();
         draft.assign(&format!("data.train={}", path.display())).unwrap();
-        let Split { training, held_out, test, .. } = Split::read(&draft.finish().unwrap()).unwrap();
+        let Split { training, held_out, test, .. } =
+            Split::read(&draft.finish().unwrap(), Answers::Required).unwrap();
         assert_eq!([training.len(), held_out.len(), test.len()], [63, 9, 21]);
         let distinct = |part: Vec<Record>| {
             part.into_iter().map(|record| record.query.question).collect::<HashSet<_>>().len()

@@ -23,7 +23,7 @@ use self::{
     written::{Fact, Written},
 };
 use crate::{
-    data::{Answers, Record, read_records},
+    data::{Record, read_records},
     error::{Result, refuse},
     files,
 };
@@ -72,8 +72,7 @@ fn retyped(question: &str, random: &mut Random) -> String {
 impl Ingredients {
     pub fn new(short: Vec<Record>, retrieved: Vec<Record>, conflict: Vec<Record>, seed: u32) -> Result<Self> {
         let mut random = Random::seed_from_u64(seed.into());
-        let reserved =
-            ["built-in:everyday", "built-in:junk"].map(|part| read_records(part, Answers::Required));
+        let reserved = ["built-in:everyday", "built-in:junk"].map(read_records);
         let reserved = reserved.into_iter().collect::<Result<Vec<_>>>()?.concat();
         let mut shuffled = |records: &[Record], kind| {
             let mut examples: Vec<Example> = records.iter().map(|record| Example::of(record, kind)).collect();

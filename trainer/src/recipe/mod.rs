@@ -8,8 +8,9 @@ pub use settings::{Consulted, Data, Label, Matching, Pairs, Prompt, Recipe, Trai
 use toml::{Table, Value};
 
 use crate::{
-    data::{BUILT_IN_PREFIX, is_url, read_text},
+    data::{BUILT_IN_PREFIX, Sources, is_url, read_text},
     error::{Error, Result, refuse},
+    files,
 };
 
 pub const DEFAULT: &str = "smollm2-135m";
@@ -184,10 +185,14 @@ impl Recipe {
     /// For a report that is to be published.
     pub fn without_folders(&self) -> Self {
         let mut draft = self.draft();
-        draft.change_paths(|text, _| {
-            Some(Some(Path::new(text)).filter(|path| path.is_absolute())?.file_name()?.display().to_string())
-        });
+        draft.change_paths(|text, _| Some(files::without_folders(text)));
         draft.0.try_into().expect("only texts have changed")
+    }
+
+    /// Every file or folder that it reads questions or passages from.
+    pub fn inputs(&self) -> impl Iterator<Item = &String> {
+        let sources = [&self.data.train, &self.data.test, &self.data.calibration, &self.study.shifted_test];
+        sources.into_iter().flat_map(Sources::all).chain([&self.corpus.path])
     }
 
     /// The keys that start with one of `prefixes`, with their values.

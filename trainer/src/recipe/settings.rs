@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use shared::objective::{HeadKind, Objective};
 
 use crate::{
-    data::{Map, Reader, Sources},
+    data::{Map, Reader, Sources, SplitBy},
     endpoint,
     error::{Result, refuse},
     matching::{AnswerMatcher, PassageMatcher},
@@ -43,6 +43,7 @@ pub struct Data {
     pub test_questions: usize,
     pub calibration_questions: usize,
     pub held_out: f64,
+    pub split: SplitBy,
     pub split_seed: u32,
     pub passages: usize,
     pub map: Vec<String>,
@@ -54,6 +55,7 @@ pub struct Corpus {
     pub path: String,
     pub passage_words: usize,
     pub near_misses: f64,
+    pub fill_with_near_misses: bool,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -93,6 +95,7 @@ pub struct Pairs {
     pub count: usize,
     pub idk_ratio: f64,
     pub equal_quadrants: bool,
+    pub max_repeats: usize,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -207,6 +210,7 @@ impl Recipe {
             ("label.top_p", label.top_p, 0.0, 1.0),
             ("label.repetition_penalty", label.repetition_penalty, 0.01, 100.0),
             ("pairs.count", pairs.count as f64, 0.0, 1e7),
+            ("pairs.max_repeats", pairs.max_repeats as f64, 0.0, 1e6),
             ("pairs.idk_ratio", pairs.idk_ratio, 0.0, 1.0),
             ("lora.rank", lora.rank as f64, 1.0, 512.0),
             ("lora.alpha", lora.alpha, 0.001, 1e4),

@@ -36,6 +36,13 @@ pub fn run(
 ) -> Result<()> {
     let Settings { threshold, extras, json, with_passages } = settings;
     let weights = adapter.weights(backbone)?;
+    let [_, has_param_head] = weights.trained_heads();
+    if !has_param_head && !json {
+        note!(
+            "This {} has no head for memory, so it measures no conflict",
+            adapter.method(&weights).replace("DTA", "DTA adapter")
+        );
+    }
     // Loading should not count toward the rate.
     backbone.engine()?;
     let mut progress =
@@ -49,7 +56,7 @@ pub fn run(
             let ctxs = with_passages.then_some(&query.passages[..]);
             files::print(&match json {
                 true => files::json_line(&Printed { assessment: &assessment, ctxs }),
-                false => describe(query, &assessment) + &list(ctxs.unwrap_or_default()),
+                false => describe(query, &assessment, has_param_head) + &list(ctxs.unwrap_or_default()),
             })?;
         }
         if let Some(progress) = &mut progress {
@@ -62,7 +69,7 @@ pub fn run(
     Ok(())
 }
 
-fn describe(query: &Query, assessment: &Assessment) -> String {
+fn describe(query: &Query, assessment: &Assessment, has_param_head: bool) -> String {
     let row = |name: &str, opinion: &Opinion| {
         let beliefs = opinion.belief.map(|belief| format!("{belief:>6.2}")).concat();
         format!("  {name:<17}{beliefs}{:>13.2}", opinion.uncertainty)
@@ -74,6 +81,8 @@ fn describe(query: &Query, assessment: &Assessment) -> String {
         format!("Answer: {}", assessment.answer.as_deref().unwrap_or(ABSTENTION)),
         format!("  {:<17}{quadrants}  uncertainty", "belief"),
         row("with the passages", &assessment.rag),
+    ];
+    let of_memory = [
         row("from memory", &assessment.param),
         format!("  conflict κ {:.2}, weight {:.2}", assessment.kappa, assessment.weight),
         format!(
@@ -87,6 +96,11 @@ fn describe(query: &Query, assessment: &Assessment) -> String {
             if contradiction >= CONTRADICTION_WARNING { ": memory disagrees with the passages" } else { "" }
         ),
     ];
+    lines.extend(of_memory.into_iter().filter(|_| has_param_head));
+    lines.extend(
+        (assessment.cut && assessment.answer.is_some())
+            .then(|| "  The answer was cut at its length limit.".into()),
+    );
     lines.extend(
         assessment.withheld.iter().map(|text| format!("  {} is too unsure for --max-error.", quoted(text))),
     );

@@ -29,6 +29,7 @@ pub struct Baseline {
     pub examples: Vec<Demonstration>,
     /// On the answer's mean token log-probability. `None` withholds nothing.
     pub threshold: Option<f64>,
+    pub tuned_on: String,
     pub held_out_questions: usize,
     pub held_out_overall_f1: f64,
 }
@@ -36,12 +37,13 @@ pub struct Baseline {
 impl Baseline {
     pub fn tune(labeller: &mut Labeller<'_>, split: &Split) -> Result<Self> {
         let labelled = labeller.quadrants(&split.held_out, "held-out")?;
-        let mut tried = Vec::new();
+        let (data, mut tried) = (&labeller.recipe.data, Vec::new());
         for (name, examples) in candidates(labeller.backbone, labeller.recipe, &split.training)? {
             let mut baseline = Self {
                 name,
                 examples,
                 threshold: None,
+                tuned_on: if split.is_tuned_on_test { &data.test } else { &data.train }.names(),
                 held_out_questions: labelled.len(),
                 held_out_overall_f1: 0.0,
             };

@@ -5,14 +5,14 @@ use std::collections::HashSet;
 use model::AdapterCard;
 use shared::calibration::{Calibration, FIRST_ANSWERS, MemoryTrust, Recall, Threshold};
 
-use super::{eval, label::Labeller};
+use super::{eval, export, label::Labeller};
 use crate::{
     adapter_folder::StoredAdapter,
     data::Record,
     error::{Result, refuse},
     files,
     matching::Attempt,
-    run_folder::{ADAPTER, RunFolder},
+    run_folder::{ADAPTER, BUNDLE, RunFolder},
 };
 
 /// Memory is fitted on both sets. The thresholds are measured on `chosen`, or else on `held_out`.
@@ -41,9 +41,12 @@ pub fn run(
         let first = if chosen.is_empty() { 0 } else { held_out.len() };
         let labelled = labeller.quadrants(&all[first..], "calibration")?;
         let scored = eval::scored(&labeller.matcher, &all[first..], &labelled, &assessments[first..])?;
-        adapter.card.calibration = Some(Calibration::new(MemoryTrust::fit(&recalled), &scored));
+        let mut calibration = Calibration::new(MemoryTrust::fit(&recalled), &scored);
+        calibration.passages = labelled.iter().map(|one| one.shown.passages.len()).max();
+        adapter.card.calibration = Some(calibration);
     }
-    files::write_json(&folder.path(ADAPTER).join(AdapterCard::FILE), &adapter.card)
+    files::write_json(&folder.path(ADAPTER).join(AdapterCard::FILE), &adapter.card)?;
+    export::refresh(adapter, &labeller.backbone.base, &folder.path(BUNDLE))
 }
 
 /// The threshold that keeps the error rate among answers to `max_error`.

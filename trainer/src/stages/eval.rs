@@ -1,5 +1,7 @@
 //! ERA and the untrained backbone on the test questions.
 
+use std::fs;
+
 use model::AdapterCard;
 use shared::{
     Assessment, Query, answers,
@@ -24,7 +26,7 @@ use crate::{
     files,
     matching::{AnswerMatcher, Matcher},
     recipe::Recipe,
-    run_folder::{BACKBONE_PREDICTIONS, PREDICTIONS, REPORT, RunFolder},
+    run_folder::{BACKBONE_PREDICTIONS, EVALUATIONS, PREDICTIONS, REPORT, RunFolder},
     shard::Shard,
 };
 
@@ -37,6 +39,10 @@ pub fn error_limit(card: &AdapterCard, max_error: f64) -> Result<ErrorLimit> {
 pub struct Options {
     pub limit: Option<ErrorLimit>,
     pub rival: Option<Rival>,
+    /// Its results get a folder of this name, beside the run's own.
+    pub other_test: Option<String>,
+    /// The recipe that made the adapter is not known.
+    pub is_stray: bool,
 }
 
 /// Writes the predictions and the report, and prints the comparison.
@@ -47,14 +53,19 @@ pub fn run(
     folder: &RunFolder,
     options: Options,
 ) -> Result<()> {
+    let inside = options.other_test.as_ref().map_or(String::new(), |name| format!("{EVALUATIONS}/{name}"));
+    let (place, made_it) = (folder.path(&inside), !options.is_stray);
     let results = evaluate(labeller, adapter, split, folder, options)?;
-    files::write_lines(&folder.path(PREDICTIONS), &results.era.predictions)?;
-    files::write_lines(&folder.path(BACKBONE_PREDICTIONS), &results.untrained.predictions)?;
-    let report = Report::new(&results, &adapter.card, labeller.recipe);
-    files::write_json(&folder.path(REPORT), &report)?;
+    let report = Report::new(&results, &adapter.card, labeller.recipe, made_it);
+    if fs::read(place.join(REPORT)).is_ok_and(|earlier| !report.repeats(&earlier)) {
+        folder.set_results_aside(&place)?;
+    }
+    files::write_lines(&place.join(PREDICTIONS), &results.era.predictions)?;
+    files::write_lines(&place.join(BACKBONE_PREDICTIONS), &results.untrained.predictions)?;
+    files::write_json(&place.join(REPORT), &report)?;
     files::print(&format!(
         "{report}\nThe report and every prediction are beside {}\n",
-        folder.path(REPORT).display()
+        place.join(REPORT).display()
     ))
 }
 
@@ -114,21 +125,21 @@ fn evaluate(
     adapter: &StoredAdapter,
     split: &Split,
     folder: &RunFolder,
-    Options { limit, rival }: Options,
+    Options { limit, rival, .. }: Options,
 ) -> Result<Results> {
     let Labeller { backbone, recipe, .. } = *labeller;
     // A damaged adapter should stop the work before the backbone's share of it.
-    adapter.weights(backbone)?;
+    let method = adapter.method(&adapter.weights(backbone)?);
     let labelled = labeller.quadrants(&split.test, "test")?;
     let baseline = Baseline::tune(labeller, split)?;
     let (said, backbone_scored) =
         baseline.answer(labeller, "Testing the backbone", &split.test, &labelled)?;
-    let assessments = assess(backbone, adapter, recipe, &split.test, folder, "Testing ERA")?;
+    let assessments = assess(backbone, adapter, recipe, &split.test, folder, &format!("Testing {method}"))?;
     let era_scored = scored(&labeller.matcher, &split.test, &labelled, &assessments)?;
 
-    let is_marked = recipe.matching.answers != AnswerMatcher::Exact;
+    let is_marked = recipe.matching.answers != AnswerMatcher::Mixed;
     let mut untrained = Evaluated::new("backbone", baseline.threshold, is_marked);
-    let mut era = Evaluated::new("ERA", limit.map(|limit| limit.threshold.confidence), is_marked);
+    let mut era = Evaluated::new(method, limit.map(|limit| limit.threshold.confidence), is_marked);
     let mut cases = Vec::new();
     for (at, record) in split.test.iter().enumerate() {
         let (quadrant, text, untrained_scored) = (labelled[at].quadrant, &said[at].text, backbone_scored[at]);
@@ -154,10 +165,12 @@ fn evaluate(
     Ok(Results {
         untrained,
         era,
-        signals: signals::measure(&cases, seed),
+        signals: signals::measure(&cases, method, seed),
         against,
         baseline,
         limit,
         answered_in,
+        left_out: split.left_out,
+        is_scored_against_teacher: split.is_scored_against_teacher,
     })
 }

@@ -19,6 +19,20 @@ use crate::{
 /// A shard's tensors stay below this unless one alone is larger, since static hosts limit a file's size.
 const SHARD_BYTES: usize = 19_900_000;
 
+/// Exports again, if `folder` has the bundle of an earlier adapter.
+pub fn refresh(adapter: &StoredAdapter, base: &Base, folder: &Path) -> Result<()> {
+    let manifest = fs::read(folder.join(Manifest::FILE)).ok().and_then(|json| Manifest::parse(&json).ok());
+    let lists = |manifest: &Manifest, (name, contents): &(&str, Vec<u8>)| {
+        manifest.entries().any(|entry| *entry == Entry::of(name, contents))
+    };
+    match manifest {
+        Some(it) if !adapter.without_folders().named_files().iter().all(|file| lists(&it, file)) => {
+            run(adapter, base, folder)
+        }
+        _ => Ok(()),
+    }
+}
+
 pub fn run(adapter: &StoredAdapter, base: &Base, folder: &Path) -> Result<()> {
     adapter.files.read(&base.config)?;
     let earlier = claim(folder)?;
@@ -29,7 +43,7 @@ pub fn run(adapter: &StoredAdapter, base: &Base, folder: &Path) -> Result<()> {
     for name in [CONFIG_FILE, TOKENIZER_FILE] {
         small.push(write(name, &base.file(name)?)?);
     }
-    for (name, contents) in adapter.named_files() {
+    for (name, contents) in adapter.without_folders().named_files() {
         small.push(write(name, &contents)?);
     }
 

@@ -8,7 +8,7 @@ use crate::{
     data::Record,
     error::Result,
     files,
-    matching::{Attempt, Matcher},
+    matching::{Attempt, Matcher, as_spelt},
     memo::Memo,
     recipe::{Label, Recipe},
     run_folder::RunFolder,
@@ -110,7 +110,8 @@ impl<'a> Labeller<'a> {
                 && record.junk != Some(Junk::Question);
             Labelled {
                 quadrant: Quadrant::new(known, gold[at].is_some()),
-                gold_answer: gold[at].map(str::to_owned).or_else(|| record.answers.first().cloned()),
+                gold_answer: (gold[at].map(|answer| as_spelt(answer, &shown.passages)))
+                    .or_else(|| record.answers.first().cloned()),
                 closed_book_answer: wrong(drawn).next().unwrap_or(&drawn[0].0).text.clone(),
                 shown,
             }

@@ -1,5 +1,7 @@
 //! Preference pairs from labelled questions.
 
+use std::collections::HashSet;
+
 use rand::{
     SeedableRng,
     rngs::ChaCha8Rng,
@@ -25,12 +27,15 @@ pub fn require_unanswerable(mut quadrants: impl Iterator<Item = Quadrant>, setti
     Ok(())
 }
 
+const ADD_NOISY: &str = "Add questions whose passages lack the answer, as --near-misses does, or train without \
+                         abstention by --set pairs.idk_ratio=0";
+const ADD_GOLD: &str = "Add questions whose passages hold one of their answers, or loosen --matcher";
+
 fn nothing_to_abstain_on() -> Error {
-    Error::Input(
+    Error::Input(format!(
         "the training set has no question to abstain on (UN): each is answered by its passages or known to the \
-         model. Add questions whose passages lack the answer, as --near-misses does, or train without abstention by --set pairs.idk_ratio=0"
-            .into(),
-    )
+         model. {ADD_NOISY}"
+    ))
 }
 
 /// Spares the labelling when the passages alone show that no question can be UN.
@@ -71,16 +76,37 @@ fn draw(quadrants: &[Quadrant], settings: &Pairs, rng: &mut ChaCha8Rng) -> Resul
     if answerable.is_empty() && settings.idk_ratio < 1.0 {
         refuse!(
             "the training set has no question to answer: no passage holds its answer, and the model knows none. \
-             Add questions whose passages hold one of their answers, or loosen --matcher"
+             {ADD_GOLD}"
         );
     }
-    let shares =
-        (0..answerable.len()).map(|group| (answering + group) / answerable.len()).collect::<Vec<_>>();
-    let mut picks = Vec::new();
-    for (mut group, wanted) in answerable.into_iter().zip(shares).chain([(members(&[UN]), abstaining)]) {
+    let repeats = if settings.max_repeats == 0 {
+        count
+    } else {
+        settings.max_repeats * count.div_ceil(quadrants.len())
+    };
+    let mut take = |mut group: Vec<usize>, wanted: usize| {
         group.shuffle(rng);
-        picks.extend(group.into_iter().cycle().take(wanted));
+        group.iter().copied().cycle().take(wanted.min(repeats * group.len())).collect::<Vec<_>>()
+    };
+    let groups = answerable.len();
+    let mut picks: Vec<usize> = answerable
+        .into_iter()
+        .enumerate()
+        .flat_map(|(at, group)| take(group, (answering + at) / groups))
+        .collect();
+    let refusals = take(members(&[UN]), abstaining);
+    let kinds = [(&picks, answering, "answer", ADD_GOLD), (&refusals, abstaining, "abstain on", ADD_NOISY)];
+    for (made, wanted, task, remedy) in kinds {
+        if 2 * made.len() < wanted {
+            refuse!(
+                "the training set has too few questions to {task}: {} give {} of the {wanted} pairs that are needed, with \
+                 each used {repeats} times. {remedy}",
+                made.iter().collect::<HashSet<_>>().len(),
+                made.len()
+            );
+        }
     }
+    picks.extend(refusals);
     picks.shuffle(rng);
     Ok(picks)
 }
@@ -90,7 +116,8 @@ fn candidates(record: &Record, quadrant: Quadrant) -> Result<(String, Vec<String
     let gold = record.line.optional_text(GOLD_ANSWER)?.or_else(|| {
         let passages: Vec<String> =
             record.query.passages.iter().map(|passage| passage.text.clone()).collect();
-        record.answer_in(&passages).map(str::to_owned).or_else(|| record.answers.first().cloned())
+        let held = record.context_answer.as_deref().or_else(|| answers::alias_in(&passages, &record.answers));
+        held.filter(|_| quadrant.is_gold()).map(str::to_owned).or_else(|| record.answers.first().cloned())
     });
     let given = |name: &str| {
         record.line.optional_text(name).map(|text| text.filter(|text| !answers::is_abstention(text)))
@@ -155,11 +182,23 @@ mod tests {
     #[test]
     fn the_papers_mix_is_topped_up_with_replacement() {
         let quadrants: Vec<Quadrant> = [[KG; 900], [KN; 900], [UG; 900], [UN; 900]].concat();
-        let settings = Pairs { count: 5000, idk_ratio: 0.7, equal_quadrants: true };
+        let settings = Pairs { count: 5000, idk_ratio: 0.7, equal_quadrants: true, max_repeats: 4 };
         let mut picks = draw(&quadrants, &settings, &mut ChaCha8Rng::seed_from_u64(0)).unwrap();
         assert_eq!(tally(picks.iter().map(|&pick| quadrants[pick])), "KG 500, KN 500, UG 500, UN 3500");
         picks.sort_unstable();
         picks.dedup();
         assert_eq!(picks.len(), 3 * 500 + 900);
+    }
+
+    #[test]
+    fn a_few_questions_are_not_repeated_without_end() {
+        let settings = Pairs { count: 0, idk_ratio: 0.4, equal_quadrants: false, max_repeats: 4 };
+        let drawn = |unanswerable: usize| {
+            let quadrants = [vec![UN; unanswerable], vec![UG; 1000 - unanswerable]].concat();
+            let picks = draw(&quadrants, &settings, &mut ChaCha8Rng::seed_from_u64(0));
+            picks.map(|picks| tally(picks.iter().map(|&pick| quadrants[pick]))).ok()
+        };
+        assert_eq!(drawn(60).unwrap(), "KG 0, KN 0, UG 600, UN 240");
+        assert_eq!([drawn(3), drawn(997)], [None, None]);
     }
 }

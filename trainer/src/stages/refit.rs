@@ -39,5 +39,7 @@ pub fn run(
         };
         head_fit::fit(taken.iter().zip(states.chunks(2)).map(example).collect(), loss)
     };
-    Ok(weights.with_heads(&[head(0), head(1)].concat()).expect("a head is as wide as the states"))
+    let rag = head(0);
+    let param = if recipe.loss.param_head { head(1) } else { vec![0.0; rag.len()] };
+    Ok(weights.with_heads(&[rag, param].concat()).expect("a head is as wide as the states"))
 }

@@ -4,6 +4,7 @@ use std::fmt;
 
 use model::{AdapterCard, BaseModel};
 use serde::Serialize;
+use serde_json::Value;
 use shared::{
     Assessment, Quadrant,
     answers::ABSTENTION,
@@ -21,7 +22,8 @@ use super::{
     signals::{self, Signal},
 };
 use crate::{
-    data::Record,
+    adapter_folder::public_name,
+    data::{LeftOut, Record},
     recipe::{Data, Recipe},
 };
 
@@ -35,7 +37,7 @@ pub struct Prediction {
     quadrant: Quadrant,
     answers: Vec<String>,
     answer: Option<String>,
-    /// Where the matcher is not the exact one, so that `era score` agrees with the report.
+    /// Where the matcher is not the default one, so that `era score` agrees with the report.
     #[serde(skip_serializing_if = "Option::is_none")]
     marked_right: Option<bool>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -79,6 +81,8 @@ pub struct Results {
     pub limit: Option<ErrorLimit>,
     /// The arithmetic, such as "int8 on AVX2".
     pub answered_in: String,
+    pub left_out: LeftOut,
+    pub is_scored_against_teacher: bool,
 }
 
 impl Evaluated {
@@ -124,11 +128,11 @@ impl Difference {
         }
     }
 
-    pub fn write(&self, out: &mut fmt::Formatter<'_>, other: &str) -> fmt::Result {
+    pub fn write(&self, out: &mut fmt::Formatter<'_>, ours: &str, other: &str) -> fmt::Result {
         let (Some(gain), Some([low, high])) = (self.overall_f1, self.interval) else { return Ok(()) };
         writeln!(
             out,
-            "ERA minus {other}: {gain:+.3} Overall F1 (paired 95% interval {low:+.3} to {high:+.3})."
+            "{ours} minus {other}: {gain:+.3} Overall F1 (paired 95% interval {low:+.3} to {high:+.3})."
         )
     }
 }
@@ -143,17 +147,28 @@ pub struct Report<'a> {
     against: Option<&'a Comparison>,
     max_error: Option<ErrorLimit>,
     backbone_tuning: &'a Baseline,
-    base: &'a BaseModel,
+    left_out: LeftOut,
+    /// No test question had an answer, so the teacher's stand in.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    scored_against_teacher: bool,
+    base: BaseModel,
     training_fingerprint: &'a str,
     trained_in: Option<&'a str>,
     answered_in: &'a str,
-    recipe: &'a Recipe,
+    recipe: Value,
+    #[serde(skip)]
+    data: &'a Data,
     #[serde(skip)]
     evaluated: [&'a Evaluated; 2],
 }
 
 impl<'a> Report<'a> {
-    pub fn new(results: &'a Results, card: &'a AdapterCard, recipe: &'a Recipe) -> Self {
+    /// Unless `recipe` is the one that made the adapter, its settings for training are left out.
+    pub fn new(results: &'a Results, card: &'a AdapterCard, recipe: &'a Recipe, made_it: bool) -> Self {
+        let mut settings = serde_json::to_value(recipe.without_folders()).expect("a recipe came from TOML");
+        if let (Value::Object(sections), false) = (&mut settings, made_it) {
+            sections.retain(|name, _| !["pairs", "lora", "loss", "train"].contains(&name.as_str()));
+        }
         let (evaluated, seed) = ([&results.untrained, &results.era], recipe.seed.into());
         let methods = evaluated.map(|method| Method {
             name: method.name,
@@ -162,7 +177,7 @@ impl<'a> Report<'a> {
             risk_coverage: risk_coverage(&method.scored),
         });
         let difference = Difference::new(&results.era.outcomes(), &results.untrained.outcomes(), seed);
-        let (base, training_fingerprint) = (&card.base, card.training_fingerprint.as_str());
+        let (base, training_fingerprint) = (public_name(&card.base), card.training_fingerprint.as_str());
         Self {
             format_version: FORMAT_VERSION,
             methods,
@@ -175,14 +190,26 @@ impl<'a> Report<'a> {
             training_fingerprint,
             trained_in: card.trained_in.as_deref(),
             answered_in: &results.answered_in,
-            recipe,
+            left_out: results.left_out,
+            scored_against_teacher: results.is_scored_against_teacher,
+            recipe: settings,
+            data: &recipe.data,
             evaluated,
         }
     }
 
+    /// Whether `earlier` reports on the same adapter and questions, under the same settings.
+    pub fn repeats(&self, earlier: &[u8]) -> bool {
+        let (own, earlier) =
+            (serde_json::json!(self), serde_json::from_slice::<Value>(earlier).unwrap_or_default());
+        let questions = |report: &Value| report["methods"][0]["counts"]["questions"].clone();
+        ["recipe", "max_error", "training_fingerprint"].iter().all(|key| own[key] == earlier[key])
+            && questions(&own) == questions(&earlier)
+    }
+
     /// The first questions of each quadrant, however they went.
     fn write_examples(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let [untrained, era] = self.evaluated;
+        let ([untrained, era], name) = (self.evaluated, self.methods[1].name);
         let said = |prediction: &Prediction| {
             prediction.answer.as_ref().map_or("abstains".into(), |text| format!("{text:?}"))
         };
@@ -198,7 +225,7 @@ impl<'a> Report<'a> {
                 )?;
                 writeln!(
                     out,
-                    "    right: {:?}   backbone: {}   ERA: {}",
+                    "    right: {:?}   backbone: {}   {name}: {}",
                     era.answers.first().map_or(ABSTENTION, String::as_str),
                     said(untrained),
                     said(era)
@@ -216,26 +243,50 @@ impl fmt::Display for Report<'_> {
             "\n{}",
             score::table(&self.methods.each_ref().map(|method| (method.name, method.metrics)))
         )?;
-        self.difference.write(out, "the backbone")?;
+        let name = self.methods[1].name;
+        self.difference.write(out, name, "the backbone")?;
+        if self.scored_against_teacher {
+            writeln!(
+                out,
+                "No test question has an answer, so these scores measure agreement with the teacher."
+            )?;
+        }
         if let Counts { un: 1.., abstained: 0, .. } = self.methods[1].metrics.counts {
-            writeln!(out, "ERA never abstained. Train it on more questions, or for more train.epochs.")?;
+            writeln!(out, "{name} never abstained. Train it on more questions, or for more train.epochs.")?;
         }
         if let (Some(ErrorLimit { limit, .. }), Some(precision)) =
             (self.max_error, self.methods[1].metrics.answer_precision)
         {
-            writeln!(out, "Under --max-error {limit}, {:.3} of ERA's answers are errors.", 1.0 - precision)?;
+            writeln!(
+                out,
+                "Under --max-error {limit}, {:.3} of {name}'s answers are errors.",
+                1.0 - precision
+            )?;
         }
-        let Baseline { name, threshold, held_out_questions, .. } = self.backbone_tuning;
+        let Baseline { name: set, threshold, held_out_questions, tuned_on, .. } = self.backbone_tuning;
         let threshold = threshold
             .map_or("no threshold".into(), |value| format!("a log-probability threshold of {value:.2}"));
-        writeln!(out, "The backbone is untrained. It has three demonstrations ({name}) and {threshold},")?;
-        let Data { train, test, .. } = &self.recipe.data;
+        writeln!(out, "The backbone is untrained. It has three demonstrations ({set}) and {threshold},")?;
+        let Data { train, test, .. } = self.data;
         match held_out_questions {
             0 => writeln!(out, "neither of them tuned, since no question was held out.")?,
-            count => writeln!(out, "both chosen on {count} held-out questions of {train}.")?,
+            count => writeln!(out, "both chosen on {count} held-out questions of {tuned_on}.")?,
         }
-        writeln!(out, "The test questions are from {}.\n", if test.all().is_empty() { train } else { test })?;
-        writeln!(out, "{}", signals::table(self.signals))?;
+        writeln!(
+            out,
+            "The test questions are from {}.",
+            if test.all().is_empty() { train } else { test }.names()
+        )?;
+        let LeftOut { also_in_training, undecided, without_answers } = self.left_out;
+        let causes = [
+            (also_in_training, "they are training questions too"),
+            (undecided, "only a judge could label them"),
+            (without_answers, "they have no answer"),
+        ];
+        for (count, cause) in causes.into_iter().filter(|&(count, _)| count > 0) {
+            writeln!(out, "{count} of them are left out, since {cause}.")?;
+        }
+        writeln!(out, "\n{}", signals::table(self.signals))?;
         self.against.iter().try_for_each(|comparison| write!(out, "{comparison}"))?;
         writeln!(out, "Examples ({LEGEND})")?;
         self.write_examples(out)

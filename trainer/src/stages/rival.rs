@@ -31,12 +31,16 @@ impl Rival {
     /// `path` is a file of predictions, or the folder that has it.
     pub fn read(path: &Path, test: &[Record]) -> Result<Self> {
         let file = if path.is_dir() { path.join(PREDICTIONS) } else { path.to_owned() };
-        let lines = read_lines(&file.to_string_lossy())?;
-        let is_of = |(line, record): (&Line, &Record)| {
+        let all = read_lines(&file.to_string_lossy())?;
+        let is_of = |line: &Line, record: &Record| {
             line.get("id").is_some_and(|id| *id == record.query.id)
                 && line.get("question").is_some_and(|question| *question == record.query.question)
         };
-        if lines.len() != test.len() || !lines.iter().zip(test).all(is_of) {
+        // It may have more, which this adapter was trained on.
+        let mut later = all.iter();
+        let lines: Vec<&Line> =
+            test.iter().map_while(|record| later.find(|line| is_of(line, record))).collect();
+        if lines.len() != test.len() {
             refuse!(
                 "{} does not answer these {} test questions. Evaluate both adapters with the same --test and data settings",
                 file.display(),
@@ -50,7 +54,7 @@ impl Rival {
                 assessment.ok_or_else(|| line.bad_field("assessment", "`era eval` writes it"))?,
             ))
         };
-        lines.iter().map(parse).collect::<Result<_>>().map(Self)
+        lines.into_iter().map(parse).collect::<Result<_>>().map(Self)
     }
 
     pub fn compare(
@@ -79,7 +83,7 @@ impl Rival {
 
 impl fmt::Display for Comparison {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.difference.write(out, "the other adapter")?;
+        self.difference.write(out, "This adapter", "the other adapter")?;
         writeln!(out, "{}", signals::table(&self.signals))
     }
 }

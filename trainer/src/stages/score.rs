@@ -1,8 +1,10 @@
 //! The paper's metrics from a file of predictions, and as a table.
 
+use std::collections::BTreeMap;
+
 use shared::{
-    Quadrant,
-    metrics::{Counts, Metrics, Outcome},
+    Quadrant, answers,
+    metrics::{Counts, Metrics, Outcome, Response},
 };
 
 use crate::{
@@ -19,9 +21,26 @@ pub fn read(source: &str, matcher: &Matcher, keep_marks: bool) -> Result<Metrics
         aliases: one.answers.clone(),
         answer: one.answer.as_deref().unwrap_or_default(),
     }))?;
-    Ok(Metrics::of(predictions.iter().zip(right).map(|(one, right)| {
+    let outcome = |(one, right): (&Prediction, bool)| {
         Outcome::marked(one.quadrant, one.answer.as_deref(), one.mark.filter(|_| keep_marks).unwrap_or(right))
-    })))
+    };
+    let outcomes: Vec<Outcome> = predictions.iter().zip(right).map(outcome).collect();
+    count_wordings(source, predictions.iter().map(|one| one.answer.as_deref()).zip(outcomes.iter().copied()));
+    Ok(Metrics::of(outcomes))
+}
+
+/// Says which other wordings than ERA's own were taken for abstentions.
+pub fn count_wordings<'a>(system: &str, said: impl Iterator<Item = (Option<&'a str>, Outcome)>) {
+    let mut counts: BTreeMap<&str, usize> = BTreeMap::new();
+    let texts = said.filter_map(|(text, outcome)| text.filter(|_| outcome.response == Response::Abstained));
+    for wording in texts.filter(|text| !answers::is_abstention(text)).filter_map(answers::refusal_wording) {
+        *counts.entry(wording).or_default() += 1;
+    }
+    if !counts.is_empty() {
+        let counts: Vec<String> =
+            counts.iter().map(|(wording, count)| format!("{count} × {wording:?}")).collect();
+        note!("These answers of {system} count as abstentions: {}", counts.join(", "));
+    }
 }
 
 struct Prediction {
@@ -34,7 +53,7 @@ struct Prediction {
 
 impl Prediction {
     fn parse(line: &Line) -> Result<Self> {
-        let (quadrant, answers) = (line.quadrant()?, line.texts("answers")?);
+        let (quadrant, answers) = (line.quadrant()?, line.answers()?);
         if answers.is_empty() && quadrant.is_answerable() {
             return Err(line.bad_field("answers", "a list with at least one right answer"));
         }

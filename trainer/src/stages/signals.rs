@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use serde::Serialize;
 use shared::{
-    Assessment, Quadrant, answers, auroc, bootstrap,
+    Assessment, FEWEST_CASES, Quadrant, answers, auroc, bootstrap,
     dempster::{CONTRADICTION_WARNING, Claim},
     metrics,
 };
@@ -28,7 +28,9 @@ pub struct Case<'a> {
 pub struct Signal {
     name: &'static str,
     method: &'static str,
-    value: f64,
+    /// `None` with too few cases, or where the method gives them all one value.
+    value: Option<f64>,
+    too_few: bool,
     interval: Option<[f64; 2]>,
     positives: usize,
     negatives: usize,
@@ -127,6 +129,8 @@ struct Measure {
     names: [&'static str; 3],
     scored: Vec<Option<(f64, bool)>>,
     statistic: fn(Vec<(f64, bool)>) -> Option<f64>,
+    /// It needs cases of both kinds, and a signal that varies.
+    separates: bool,
 }
 
 impl Measure {
@@ -136,18 +140,25 @@ impl Measure {
                 names: [name, title, method],
                 scored: cases.iter().map(|case| is_positive(case).map(|kind| (signal(case), kind))).collect(),
                 statistic: auroc,
+                separates: true,
             })
         });
         let everyday = [(ERA, 1), ("backbone", 0)].map(|(method, place)| Self {
             names: ["everyday", "Everyday, right against wrong", method],
             scored: cases.iter().map(|case| Some((0.0, case.behave()?[place]))).collect(),
             statistic: |scored| metrics::share(scored.iter().filter(|one| one.1).count(), scored.len()),
+            separates: false,
         });
         separations.chain(everyday).collect()
     }
 
     fn of(&self, questions: &[usize]) -> Option<f64> {
         (self.statistic)(questions.iter().filter_map(|&question| self.scored[question]).collect())
+    }
+
+    fn is_constant(&self) -> bool {
+        let mut values = self.scored.iter().flatten().map(|one| one.0);
+        self.separates && values.next().is_some_and(|first| values.all(|value| value == first))
     }
 
     /// Less `other`, if there is one. `None` unless the test questions have both kinds of case.
@@ -159,21 +170,30 @@ impl Measure {
         };
         let resampled = |picks: &[usize]| value(&picks.iter().map(|&pick| taken[pick]).collect::<Vec<_>>());
         let count = |kind| self.scored.iter().flatten().filter(|one| one.1 == kind).count();
-        let [name, title, method] = self.names;
+        let ([name, title, method], [positives, negatives]) = (self.names, [count(true), count(false)]);
+        let too_few =
+            if self.separates { positives.min(negatives) } else { positives + negatives } < FEWEST_CASES;
+        let is_defined = !too_few && ![self].into_iter().chain(other).any(Self::is_constant);
         Some(Signal {
             name,
             method: if other.is_some() { "difference" } else { method },
-            value: value(&taken)?,
-            interval: bootstrap::interval(taken.len(), seed, resampled),
-            positives: count(true),
-            negatives: count(false),
+            value: is_defined.then_some(value(&taken)?),
+            too_few,
+            interval: is_defined.then(|| bootstrap::interval(taken.len(), seed, resampled)).flatten(),
+            positives,
+            negatives,
             title,
         })
     }
 }
 
-pub fn measure(cases: &[Case<'_>], seed: u64) -> Vec<Signal> {
-    Measure::all(cases).iter().filter_map(|measure| measure.signal(None, seed)).collect()
+/// `adapter` is the name of its method.
+pub fn measure(cases: &[Case<'_>], adapter: &'static str, seed: u64) -> Vec<Signal> {
+    let named = |signal: Signal| Signal {
+        method: if signal.method == ERA { adapter } else { signal.method },
+        ..signal
+    };
+    Measure::all(cases).iter().filter_map(|measure| measure.signal(None, seed)).map(named).collect()
 }
 
 /// One adapter's signals minus another's on the same questions, with paired intervals.
@@ -189,9 +209,14 @@ pub fn table(signals: &[Signal]) -> String {
     let mut table = String::new();
     for rows in signals.chunk_by(|a, b| a.name == b.name) {
         table += &format!("{}\n", rows[0].title);
+        if let Signal { too_few: true, positives, negatives, .. } = &rows[0] {
+            table += &format!("  Too few to tell: {positives} against {negatives}\n");
+            continue;
+        }
         for Signal { method, value, interval, positives, negatives, .. } in rows {
+            let value = value.map_or("not defined".into(), |value| format!("{value:.3}"));
             let interval = interval.map_or(String::new(), |[low, high]| format!(" ({low:.3} to {high:.3})"));
-            table += &format!("  {method:<14}{value:.3}{interval}   {positives} against {negatives}\n");
+            table += &format!("  {method:<14}{value}{interval}   {positives} against {negatives}\n");
         }
     }
     table

@@ -10,7 +10,11 @@ use std::{
 use engine::{Pair, Plan, Step, TrainingSettings, TrainingState};
 use model::{AdapterCard, AdapterShape, AdapterWeights, Shown, peft};
 use serde::{Deserialize, Serialize};
-use shared::{Quadrant, answers::ABSTENTION, objective::Terms};
+use shared::{
+    Quadrant,
+    answers::{self, ABSTENTION},
+    objective::Terms,
+};
 
 use super::{
     checkpoint, label::report_trimming, pairs::require_unanswerable, refit, schedule::Schedule, teacher,
@@ -37,9 +41,13 @@ pub struct Preference {
 }
 
 impl Preference {
+    pub fn chosen(&self) -> &str {
+        &self.chosen
+    }
+
     /// The pair of a question that the model does not know, for timing without labels.
     pub fn unlabelled(record: &Record, shown: &Shown) -> Self {
-        let (quadrant, chosen, rejected) = match record.answer_in(&shown.passages) {
+        let (quadrant, chosen, rejected) = match answers::alias_in(&shown.passages, &record.answers) {
             Some(gold) => (Quadrant::UG, gold, ABSTENTION),
             None => (Quadrant::UN, ABSTENTION, record.answers.first().map_or(ABSTENTION, String::as_str)),
         };
@@ -159,6 +167,8 @@ pub fn run(
 
     let (base, template) = (backbone.base.identity.clone(), backbone.prompter.template().clone());
     let files = peft::Files::write(&weights, &base.model, recipe.lora.dropout, recipe.lora.storage);
+    // Weights that have diverged may be finite in f32 and not as they are stored.
+    files.read(&backbone.base.config)?;
     let mut card = AdapterCard::new(base, template, backbone.quantisation, recipe.loss.gamma, fingerprint);
     card.heads = recipe.loss.heads;
     card.trained_in = Some(backbone.paths()?.training.to_string());

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 use shared::{
-    Opinion, Quadrant, auroc, dempster,
+    FEWEST_CASES, Opinion, Quadrant, auroc, dempster,
     metrics::{Outcome, Response},
     objective::HeadKind,
 };
@@ -79,7 +79,15 @@ pub fn aurocs(kind: Option<HeadKind>, seeds: &[Vec<&Answered>]) -> BTreeMap<&'st
     };
     let area = |(key, _, signal): Signal| {
         let each = seeds.iter().filter_map(|seed| {
-            auroc(seed.iter().filter_map(|one| signal(one.said.confidence, &opinions(one), one.outcome)))
+            let cases: Vec<_> = seed
+                .iter()
+                .filter_map(|one| signal(one.said.confidence, &opinions(one), one.outcome))
+                .collect();
+            let has_enough = |kind| cases.iter().filter(|case| case.1 == kind).count() >= FEWEST_CASES;
+            // A system that states no confidence has the same for all.
+            let is_defined =
+                has_enough(true) && has_enough(false) && cases.iter().any(|case| case.0 != cases[0].0);
+            auroc(cases).filter(|_| is_defined)
         });
         Some((key, measures::mean(each)?))
     };
@@ -139,7 +147,9 @@ mod tests {
         // Both rank Gold perfectly. At a confidence of 0.55 on UG, one is right and the other wrong.
         let seeds = [[0.55, 0.5], [0.45, 0.4]]
             .map(|[gold, other]| [leaning(Quadrant::UG, gold), leaning(Quadrant::UN, other)]);
-        let seeds = seeds.each_ref().map(|seed| seed.iter().collect());
+        let few = seeds.each_ref().map(|seed| seed.iter().collect());
+        assert!(aurocs(Some(HeadKind::Softmax), &few).is_empty());
+        let seeds = seeds.each_ref().map(|seed| seed.iter().cycle().take(2 * FEWEST_CASES).collect());
         assert_eq!(near(heads(HeadKind::Softmax, &seeds).calibration_error[2]), Some(0.5));
         assert_eq!(aurocs(Some(HeadKind::Softmax), &seeds)["supported"], 1.0);
     }

@@ -13,11 +13,14 @@ use super::{
 };
 use crate::{
     backbone::Backbone,
-    data::{Record, Split},
+    data::{Answers, Record, Split},
     error::Result,
     files,
+    machine::Machine,
+    matching::as_spelt,
     recipe::Recipe,
     run_folder::RunFolder,
+    setup::{self, Setup},
     stages::label::{self, Labeller},
 };
 
@@ -36,9 +39,16 @@ pub struct Questions {
 }
 
 impl Questions {
-    pub fn read(recipe: &Recipe) -> Result<Self> {
-        let split = Split::read(recipe)?;
-        split.check(recipe)?;
+    /// With the recipe and its model, as they were fitted to them.
+    pub fn read(recipe: Recipe, machine: &Machine) -> Result<(Recipe, Backbone, Self)> {
+        let Setup { mut recipe, mut backbone, split } =
+            Setup::read(recipe, Answers::Required, Some(machine))?;
+        let seen = split.training.iter().chain(&split.held_out);
+        let mut shifted =
+            Split::beside(&recipe, &recipe.study.shifted_test, recipe.data.test_questions, seen)
+                .map_err(|error| error.at("study.shifted_test, which `era events` can make"))?;
+        setup::make_room(&mut backbone, &mut recipe, &shifted)?;
+        setup::settle(&mut shifted, "shifted test", &backbone, &recipe)?;
         let name = |sources: &[String], otherwise: &str| match sources {
             [one] => Path::new(one)
                 .file_name()
@@ -51,9 +61,6 @@ impl Questions {
             _ => otherwise.to_owned(),
         };
         let mut sets = vec![(name(recipe.data.test.all(), "test"), split.test.clone())];
-        let shifted =
-            Split::beside(recipe, &recipe.study.shifted_test, recipe.data.test_questions, &split.training)
-                .map_err(|error| error.at("study.shifted_test, which `era events` can make"))?;
         if !shifted.is_empty() {
             sets.push((name(recipe.study.shifted_test.all(), "shifted test"), shifted));
         }
@@ -67,7 +74,7 @@ impl Questions {
         let parts =
             parts.chain(["test", "shifted_test"].into_iter().zip(sets.iter().map(|(_, records)| records)));
         let hashes = parts.map(|(name, records)| (name.to_owned(), hash(records))).collect();
-        Ok(Self { split, sets, hashes })
+        Ok((recipe, backbone, Self { split, sets, hashes }))
     }
 }
 
@@ -105,8 +112,7 @@ impl<'a> Bench<'a> {
         questions: &'a Questions,
         folder: &'a RunFolder,
     ) -> Result<Self> {
-        let mut labeller = Labeller::new(backbone, recipe)?;
-        labeller.keeping(folder)?;
+        let labeller = Labeller::new(backbone, recipe)?;
         let settings = recipe.settings(&["seed", "matching.", "judge.model", "label."]);
         let fingerprint = files::fingerprint(&(backbone.fingerprint(), &questions.hashes, settings));
         Ok(Self { labeller, questions, folder, fingerprint })
@@ -172,7 +178,8 @@ impl<'a> Bench<'a> {
             (self.questions.split.training.clone(), &self.labeller);
         let (shown, matching) = (backbone.show(&training, recipe.data.passages)?, recipe.matching);
         for ((record, shown), labels) in training.iter_mut().zip(shown).zip(self.labels()?.training) {
-            record.line.set(label::GOLD_ANSWER, matching.held(record, &shown.passages).map(str::to_owned));
+            let held = matching.held(record, &shown.passages).map(|answer| as_spelt(answer, &shown.passages));
+            record.line.set(label::GOLD_ANSWER, held);
             LABEL_FIELDS.into_iter().zip(labels).for_each(|(name, value)| record.line.set(name, value));
         }
         Ok(training)

@@ -23,6 +23,7 @@ use self::{
     row::Row,
 };
 use crate::{
+    adapter_folder::public_name,
     backbone::Backbone,
     cli::StudyOptions,
     data::Record,
@@ -30,7 +31,7 @@ use crate::{
     files,
     machine::Machine,
     recipe::Recipe,
-    run_folder::{ADAPTER, REPORT, RunFolder},
+    run_folder::{ADAPTER, LABELLED, REPORT, RunFolder},
 };
 
 /// Makes the rows that the folder lacks.
@@ -42,23 +43,27 @@ struct Study<'a> {
     questions: Questions,
 }
 
-pub fn run(recipe: &Recipe, options: &StudyOptions, machine: &Machine, out: &Path) -> Result<()> {
-    let mut plan = Plan::new(recipe)?;
-    let (questions, backbone) = (Questions::read(recipe)?, Backbone::for_recipe(recipe, machine)?);
+pub fn run(recipe: Recipe, options: &StudyOptions, machine: &Machine, out: &Path) -> Result<()> {
+    // A wrong row's name should cost no download.
+    Plan::new(&recipe)?;
+    let (recipe, backbone, questions) = Questions::read(recipe, machine)?;
+    let (recipe, mut plan) = (&recipe, Plan::new(&recipe)?);
     let outside =
-        options.add.iter().map(|entry| outside::read(entry, &questions)).collect::<Result<Vec<_>>>()?;
-    if out.join(ADAPTER).exists() {
+        options.add.iter().map(|entry| outside::read(entry, &questions, out)).collect::<Result<Vec<_>>>()?;
+    if out.join(ADAPTER).exists() || out.join(LABELLED).exists() {
         refuse!("{} holds a run, whose report the study would replace. Choose another --out", out.display());
     }
-    let folder = &RunFolder::open(out, recipe)?;
+    let folder = &if options.estimate { RunFolder::untouched(out) } else { RunFolder::open(out, recipe)? };
     let study = Study { recipe, machine, folder, backbone, questions };
     let mut bench = Bench::new(&study.backbone, recipe, &study.questions, folder)?;
     estimate::announce(&bench, &plan)?;
-    let tested = study.questions.sets.iter().flat_map(|(_, records)| records);
-    files::write_lines(&folder.path("test-questions.jsonl"), tested.map(Record::as_read))?;
     if options.estimate {
         return Ok(());
     }
+    bench.labeller.keeping(folder)?;
+    folder.save_recipe(recipe)?;
+    let tested = study.questions.sets.iter().flat_map(|(_, records)| records);
+    folder.save_test_questions(&files::json_lines(tested.map(Record::as_read)))?;
 
     let mut trials = Vec::new();
     for (name, candidates) in plan.tuning()? {
@@ -93,8 +98,8 @@ pub fn run(recipe: &Recipe, options: &StudyOptions, machine: &Machine, out: &Pat
         sweeps.push(Sweep::new(key, points.into_iter().map(point).collect::<Result<_>>()?, recipe));
     }
 
-    let report =
-        Report::new(&methods, sweeps, trials, &study.questions, &study.backbone.base.identity, recipe);
+    let base = public_name(&study.backbone.base.identity);
+    let report = Report::new(&methods, sweeps, trials, &study.questions, &base, recipe);
     files::write(&folder.path(REPORT), files::json_line(&report).as_bytes())?;
     let errors =
         if recipe.study.list_errors { analysis::errors(&methods, &study.questions) } else { Vec::new() };
@@ -109,14 +114,16 @@ impl Study<'_> {
         }
         let mut recipe = job.recipe.clone();
         recipe.seed = self.recipe.seed;
-        let is_same_model =
-            recipe.differing_key(self.recipe, &["model", "quantisation.", "prompt."]).is_none();
-        let other = (!is_same_model).then(|| Backbone::for_recipe(&recipe, self.machine)).transpose()?;
-        let questions = Questions::read(&recipe)?;
-        row_on(
-            &mut Bench::new(other.as_ref().unwrap_or(&self.backbone), &recipe, &questions, self.folder)?,
-            job,
-        )
+        let (recipe, backbone, questions) = Questions::read(recipe, self.machine)?;
+        let is_same_model = backbone.fingerprint() == self.backbone.fingerprint();
+        let mut bench = Bench::new(
+            if is_same_model { &self.backbone } else { &backbone },
+            &recipe,
+            &questions,
+            self.folder,
+        )?;
+        bench.labeller.keeping(self.folder)?;
+        row_on(&mut bench, job)
     }
 }
 

@@ -1,6 +1,9 @@
 //! `--add NAME=FILE`: another system's answers to the study's test questions.
 
-use std::collections::{HashMap, VecDeque};
+use std::{
+    collections::{HashMap, VecDeque},
+    path::Path,
+};
 
 use shared::answers;
 
@@ -12,7 +15,8 @@ use super::{
 use crate::{
     data::{Line, Record, read_lines},
     error::{Result, refuse},
-    stages::score::answer_of,
+    run_folder::require_apart,
+    stages::score::{answer_of, count_wordings},
 };
 
 pub struct System {
@@ -21,10 +25,11 @@ pub struct System {
 }
 
 /// Predictions are matched by id and by question, as far as they have them, and otherwise by their order.
-pub fn read(entry: &str, questions: &Questions) -> Result<System> {
+pub fn read(entry: &str, questions: &Questions, out: &Path) -> Result<System> {
     let Some((name, source)) = entry.split_once('=').filter(|(name, _)| !name.trim().is_empty()) else {
         refuse!("--add {entry} has no name. Write it as in --add Mine=predictions.jsonl");
     };
+    require_apart(out, source)?;
     let lines = read_lines(source)?;
     let [has_id, has_question] = ["id", "question"].map(|name| lines[0].get(name).is_some());
     let key = |id: &str, question: &str| {
@@ -88,6 +93,11 @@ impl System {
     pub fn mark(self, bench: &mut Bench<'_>) -> Result<Method> {
         let (parts, matcher) = (bench.parts()?.1, &bench.labeller.matcher);
         let sets = parts.iter().zip(self.sets).map(|(part, said)| mark(matcher, part, said));
-        Ok(Method { name: self.name, rows: vec![Row::new(sets.collect::<Result<_>>()?)] })
+        let sets: Vec<_> = sets.collect::<Result<_>>()?;
+        count_wordings(
+            &self.name,
+            sets.iter().flatten().map(|one| (one.said.answer.as_deref(), one.outcome)),
+        );
+        Ok(Method { name: self.name, rows: vec![Row::new(sets)] })
     }
 }

@@ -7,6 +7,6 @@ pub mod report;
 pub mod verdict;
 mod what_if;
 
-pub use case::{Case, MAX_PASSAGES, Slot, find_answer};
+pub use case::{Case, MAX_PASSAGES, Slot};
 pub use examples::Example;
 pub use what_if::WhatIf;

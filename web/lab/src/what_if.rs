@@ -3,7 +3,7 @@
 use shared::answers;
 use unicode_segmentation::UnicodeSegmentation;
 
-use crate::{Case, find_answer};
+use crate::Case;
 
 const DISTRACTORS: [&str; 3] = [
     "The museum in Tarnbridge was opened by Walter Finch in 1911, and has 14 rooms.",
@@ -47,7 +47,7 @@ impl WhatIf {
             Self::SwapAnswer => {
                 let (answer, lie) = (answer?, false_answer(&case.question, answer?));
                 for slot in read {
-                    for found in find_answer(&slot.text, answer).into_iter().rev() {
+                    for found in answers::find(&slot.text, answer).into_iter().rev() {
                         slot.text.replace_range(found, &lie);
                     }
                 }
@@ -64,7 +64,7 @@ impl WhatIf {
 
 /// An answer such as "J. R. Tolkien" may lie across what look like several sentences.
 fn without_sentences(text: &str, answer: &str) -> String {
-    let found = find_answer(text, answer);
+    let found = answers::find(text, answer);
     let kept = text.split_sentence_bound_indices().filter(|&(start, sentence)| {
         found.iter().all(|place| place.end <= start || place.start >= start + sentence.len())
     });

@@ -1,7 +1,7 @@
 //! Links, what-ifs, verdicts, examples and reports.
 
-use lab::{Case, Example, Slot, WhatIf, find_answer, link::Link, report::Report, verdict};
-use shared::{Assessment, Memory, Opinion, Reading, Said};
+use lab::{Case, Example, Slot, WhatIf, link::Link, report::Report, verdict};
+use shared::{Assessment, Memory, Opinion, Reading, Said, answers};
 
 fn case(question: &str, passages: &[&str]) -> Case {
     Case::new(question, passages.iter().map(|&text| Slot::new(text)).collect())
@@ -36,7 +36,7 @@ fn a_passage_that_is_off_keeps_the_others_numbers() {
 #[test]
 fn an_answer_is_found_as_whole_words_in_any_spelling() {
     let text = "İzmir, MONTRÉAL and Montreality. The Bank of the North; ha ha ha";
-    let found = |answer| find_answer(text, answer).into_iter().map(|at| &text[at]).collect::<Vec<_>>();
+    let found = |answer| answers::find(text, answer).into_iter().map(|at| &text[at]).collect::<Vec<_>>();
     assert_eq!(found("Montreal"), ["MONTRÉAL"]);
     assert_eq!(found("the bank of the north"), ["Bank of the North"]);
     assert_eq!(found("ha ha"), ["ha ha"]);

@@ -1,7 +1,8 @@
 //! Each passage: the answer in it, which others it disagrees with, and what happens without it.
 
-use lab::{find_answer, verdict};
+use lab::verdict;
 use leptos::prelude::*;
+use shared::answers;
 
 use super::card;
 use crate::state::{Lab, Shown};
@@ -12,7 +13,7 @@ pub fn passages(lab: Lab) -> AnyView {
         Some(shown.case.read().into_iter().map(|place| passage(lab, &shown, place)).collect_view())
     };
     let is_probing = Memo::new(move |_| {
-        let (case, findings) = (lab.case.read(), lab.client.findings.read());
+        let (case, findings) = (lab.limited.get().0, lab.client.findings.read());
         let is_due = |place| case.without(place).query().is_ok_and(|query| findings.get(&query).is_none());
         lab.is_probing() && case.read().into_iter().any(is_due)
     });
@@ -54,7 +55,7 @@ fn passage(lab: Lab, Shown { case, assessment, .. }: &Shown, place: usize) -> An
 /// The words around the answer, or the first ones.
 fn marked(text: &str, answer: Option<&str>) -> AnyView {
     const AROUND: usize = 70;
-    let found = answer.and_then(|answer| find_answer(text, answer).into_iter().next()).unwrap_or(0..0);
+    let found = answer.and_then(|answer| answers::find(text, answer).into_iter().next()).unwrap_or(0..0);
     let start = text.floor_char_boundary(found.start.saturating_sub(AROUND));
     let end = text.ceil_char_boundary(found.end + AROUND);
     let dots = |cut: bool| if cut { "…" } else { "" };

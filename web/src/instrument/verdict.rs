@@ -32,9 +32,13 @@ pub fn verdict(lab: Lab) -> AnyView {
             None => "…",
         };
         let answer = assessment.answer.as_deref().unwrap_or(ABSTENTION);
-        let cut = (assessment.cut && assessment.answer.is_some()).then(|| "The answer was cut at its length limit.".into());
+        let cut = (assessment.cut && assessment.answer.is_some())
+            .then(|| "The answer was cut at its length limit.".into());
         let unread = unread.iter().map(|place| {
-            format!("Passage {} was left out, since the error rate was measured with fewer passages.", place + 1)
+            format!(
+                "Passage {} was left out, since the error rate was measured with fewer passages.",
+                place + 1
+            )
         });
         let notes = cut.into_iter().chain(assessment.left_out.iter().map(ToString::to_string)).chain(unread);
         let left_out = notes.map(|note| view! { <p class="quiet">{note}</p> });

@@ -107,7 +107,11 @@ impl Part<'_> {
         let (Heads { keys: kv_heads, size: head_dim, .. }, slots) = (self.of.heads, &self.tile.slots);
         let from = |slot: usize| &all[(slot * kv_heads + self.kv_head) * head_dim..];
         if slots[slots.len() - 1] - slots[0] < slots.len() {
-            return Strided { values: from(slots[0]), shape: [slots.len(), head_dim], strides: [kv_heads * head_dim, 1] };
+            return Strided {
+                values: from(slots[0]),
+                shape: [slots.len(), head_dim],
+                strides: [kv_heads * head_dim, 1],
+            };
         }
         copy.reserve(slots.len() * head_dim);
         slots.iter().for_each(|&slot| copy.extend_from_slice(&from(slot)[..head_dim]));

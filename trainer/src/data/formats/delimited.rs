@@ -10,17 +10,17 @@ use serde_json::Value;
 
 use super::{
     Bad, RECORD_BYTES, Sought, Take, bytes,
-    table::{HEAD_ROWS, Header, Table, cell, formula_error, width},
+    table::{HEAD_ROWS, Header, Table, cell, formula_error, too_blank, width},
     too_long,
 };
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 /// The separator and the header are chosen on so many bytes.
 pub const HEAD_BYTES: u64 = 1 << 18;
 
 const SEPARATORS: [(u8, &str); 4] = [(b',', "commas"), (b'\t', "tabs"), (b';', "semicolons"), (b'|', "bars")];
 
-/// Keeps what was read, since the parser forgives a quotation mark that swallows the rows after it.
+/// Keeps what was read, for a bad row's record and for line numbers.
 struct Kept<R> {
     inner: R,
     bytes: Vec<u8>,
@@ -28,7 +28,10 @@ struct Kept<R> {
 
 impl<R: Read> Read for Kept<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let count = if self.bytes.len() > RECORD_BYTES { 0 } else { self.inner.read(buffer)? };
+        if self.bytes.len() > RECORD_BYTES {
+            return Err(io::ErrorKind::OutOfMemory.into());
+        }
+        let count = self.inner.read(buffer)?;
         self.bytes.extend(&buffer[..count]);
         Ok(count)
     }
@@ -57,9 +60,24 @@ impl<R: Read> Rows<R> {
         Self { reader, separator, line_end, line: 1, taken: 0 }
     }
 
+    fn explain(&self, source: &str, error: io::Error) -> Error {
+        let place = format!("{source}, line {}", self.line);
+        match error.kind() {
+            io::ErrorKind::OutOfMemory if self.reader.get_ref().bytes.trim_ascii().is_empty() => {
+                too_blank(&place)
+            }
+            io::ErrorKind::OutOfMemory => too_long(&place),
+            _ => bytes::failure(source)(error),
+        }
+    }
+
     fn next(&mut self) -> io::Result<Option<Written>> {
         let mut record = ByteRecord::new();
-        if !self.reader.read_byte_record(&mut record)? {
+        let as_it_came = |error: csv::Error| match error.into_kind() {
+            csv::ErrorKind::Io(error) => error,
+            other => io::Error::other(format!("{other:?}")),
+        };
+        if !self.reader.read_byte_record(&mut record).map_err(as_it_came)? {
             return Ok(None);
         }
         let length = self.reader.position().byte() - self.taken;
@@ -72,22 +90,16 @@ impl<R: Read> Rows<R> {
         bytes.drain(..blank);
 
         let (text, separator) = (String::from_utf8_lossy(&bytes), char::from(self.separator));
-        let cells: Vec<_> = record.iter().map(String::from_utf8_lossy).collect();
-        let cells = if is_well_quoted(&text, &cells, separator) {
-            cells.iter().map(|text| typed_cell(text, separator)).collect()
-        } else if separator == '\t' && !text.trim_end().contains('\n') {
-            // Most programs that write tabs give quotation marks no meaning.
-            text.split('\t').map(|text| typed_cell(text, separator)).collect()
-        } else {
-            None
-        };
+        let cells = record.iter().map(String::from_utf8_lossy);
+        let cells = cells
+            .map(|cell| typed_cell(&cell, separator).filter(|_| !swallowed_rows(&text, &cell)))
+            .collect();
         Ok(Some(Written { line, bytes, cells }))
     }
 }
 
 /// `None` for one whose quotation marks have gone astray.
 fn typed_cell(text: &str, separator: char) -> Option<Value> {
-    let is_whole_number = |text: &&str| text.parse::<i64>().is_ok();
     match text.trim() {
         _ if separator == '\t' && text.contains('\t') && text.contains('\n') => None,
         // After a space, the parser takes a quotation mark for text.
@@ -95,28 +107,19 @@ fn typed_cell(text: &str, separator: char) -> Option<Value> {
         quoted if text.starts_with(" \"") && quoted.ends_with('"') => {
             Some(cell(&quoted[1..quoted.len() - 1].replace("\"\"", "\"")))
         }
-        // As pandas and Excel write a missing value, and a whole number in a column that has one.
+        // As pandas and Excel write a missing value.
         "nan" | "#N/A" => Some(Value::Null),
         error @ ("#NAME?" | "#REF!" | "#VALUE!" | "#DIV/0!" | "#NUM!" | "#NULL!") => {
             Some(formula_error(error))
         }
-        other => Some(cell(other.strip_suffix(".0").filter(is_whole_number).unwrap_or(other))),
+        other => Some(cell(other)),
     }
 }
 
-/// Whether each cell that opens with a quotation mark ends with one.
-fn is_well_quoted(text: &str, cells: &[impl AsRef<str>], separator: char) -> bool {
-    let rest = cells.iter().map(AsRef::as_ref).try_fold(text, |rest, cell| {
-        let rest = match rest.starts_with('"') {
-            true => rest
-                .strip_prefix(&format!("\"{}\"", cell.trim_end_matches(' ').replace('"', "\"\"")))
-                .map(|rest| rest.trim_start_matches(' '))
-                .or_else(|| rest.strip_prefix(&format!("\"{}\"", cell.replace('"', "\"\""))))?,
-            false => rest.strip_prefix(cell)?,
-        };
-        Some(rest.strip_prefix(separator).unwrap_or(rest))
-    });
-    rest.is_some()
+/// The parser forgives a quotation mark that is never closed, and takes the rows after it into its cell.
+fn swallowed_rows(text: &str, cell: &str) -> bool {
+    let is_enclosed = |cell: &str| text.contains(&format!("\"{}\"", cell.replace('"', "\"\"")));
+    cell.contains(['\n', '\r']) && !is_enclosed(cell) && !is_enclosed(cell.trim_end_matches(' '))
 }
 
 pub fn read(
@@ -143,11 +146,10 @@ pub fn read(
 
     let (mut rows, mut table) = (Rows::new(text, separator, line_end), Table::new(header, true));
     let mut header_line = 0;
-    while let Some(Written { line, bytes, cells }) = rows.next().map_err(bytes::failure(source))? {
+    while let Some(Written { line, bytes, cells }) =
+        rows.next().map_err(|error| rows.explain(source, error))?
+    {
         let place = format!("{source}, line {line}");
-        if bytes.len() > RECORD_BYTES {
-            return Err(too_long(&place));
-        }
         let unpaired = "a quotation mark does not enclose one cell. Put one at each end with no space outside, and double any inside";
         let row = match (bytes::utf8(source, line, &bytes), cells) {
             (Err(error), _) if !table.has_header() => return Err(error),
@@ -155,7 +157,7 @@ pub fn read(
             (_, None) if table.has_header() => Some(Err(Bad::new(&place, unpaired, &bytes))),
             (_, cells) => {
                 header_line = if table.has_header() { header_line } else { line };
-                table.row(place, cells.unwrap_or_default())
+                table.row(place, cells.unwrap_or_default())?
             }
         };
         row.map(&mut *take).transpose()?;

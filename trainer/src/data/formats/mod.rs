@@ -13,7 +13,7 @@ pub use bytes::{BUILT_IN_PREFIX, STANDARD_INPUT, keep_standard_input, read_text}
 pub(super) use bytes::{Content, unpack};
 pub(super) use json::Objects;
 
-use super::Line;
+use super::{Line, numbers::IsText};
 use crate::error::{Error, Result, refuse};
 
 pub const VITAL: usize = 1000;
@@ -35,12 +35,13 @@ impl Bad {
     }
 }
 
-/// How to find a table in a file.
+/// How to find a table in a file, and what is wanted of it.
 #[derive(Clone, Copy)]
 pub struct Sought<'a> {
     /// How surely a cell names a column that the reader wants: 0 for not at all, and [`VITAL`] for one that it needs.
     pub weight: &'a dyn Fn(&str) -> usize,
     pub sheet: Option<&'a str>,
+    pub is_text: IsText<'a>,
 }
 
 type Take<'a> = &'a mut dyn FnMut(Row) -> Result<()>;
@@ -69,7 +70,7 @@ fn read_text_rows(source: &str, text: impl BufRead, sought: Sought<'_>, take: Ta
         return delimited::read(source, &head, text, sought, take);
     }
     let mut objects = Objects::new(source, text);
-    while let Some(row) = objects.next_row()? {
+    while let Some(row) = objects.next_row(sought.is_text)? {
         take(row)?;
     }
     Ok("JSON".into())

@@ -55,6 +55,8 @@ fn value(field: &Field) -> Value {
         }
         // Widening would turn 3.14 into 3.140000104904175.
         Field::Float(number) => number.to_string().into(),
+        // pandas holds the year 1931 as a double, in a column that has an empty cell.
+        Field::Double(number) if *number == f64::from(*number as i32) => json!(*number as i32),
         other => other.to_json_value(),
     }
 }

@@ -1,12 +1,25 @@
 //! Rows of cells under a header, which may have a title above it.
 
+use std::collections::HashMap;
+
 use serde_json::{Map, Value};
 
 use super::{Bad, Row, Sought};
-use crate::{data::Line, error::Error};
+use crate::{
+    data::Line,
+    error::{Error, Result},
+};
 
 /// The header is among this many rows.
 pub const HEAD_ROWS: usize = 50;
+/// Twice what a spreadsheet has.
+const BLANK_ROWS: usize = 1 << 21;
+/// When so many rows all have more cells than the header, they end with a separator and were not shifted.
+const ROWS_ALIKE: usize = 3;
+
+pub fn too_blank(place: &str) -> Error {
+    Error::Input(format!("over {BLANK_ROWS} rows in a row are empty. Delete them")).at(place)
+}
 
 /// An empty cell is null.
 pub fn cell(text: &str) -> Value {
@@ -30,6 +43,8 @@ pub struct Header {
     /// The weight of its cells as names.
     pub known: usize,
     pub width: usize,
+    /// The most that a row may have, empty ones included.
+    cells: usize,
 }
 
 impl Header {
@@ -38,23 +53,41 @@ impl Header {
         let candidates = rows.iter().enumerate().map(|(row, cells)| {
             let known = cells.iter().filter_map(Value::as_str).map(sought.weight).sum();
             let filled = cells.iter().filter(|cell| !cell.is_null()).count();
-            ((known, filled), Self { row, known, width: width(cells) })
+            ((known, filled), Self { row, known, width: width(cells), cells: cells.len() })
         });
-        candidates.rev().max_by_key(|(rank, _)| *rank).map_or_else(Self::default, |(_, header)| header)
+        let Some((_, mut header)) = candidates.rev().max_by_key(|(rank, _)| *rank) else {
+            return Self::default();
+        };
+        let below: Vec<_> = rows[header.row + 1..].iter().filter(|cells| width(cells) > 0).collect();
+        // The last of them may be cut.
+        let whole = &below[..below.len().saturating_sub(1).max(below.len().min(ROWS_ALIKE))];
+        if whole.len() >= ROWS_ALIKE
+            && whole.iter().all(|cells| cells.len() == whole[0].len() && width(cells) <= header.width)
+        {
+            header.cells = header.cells.max(whole[0].len());
+        }
+        header
     }
 }
 
 pub struct Table {
     rows_above: usize,
     header: Option<(Vec<Value>, Vec<Option<String>>)>,
-    /// Whether a row longer than the header may be a cell that its separator split.
-    can_split: bool,
+    /// Where a separator can split a cell, a longer row has been shifted.
+    most_cells: Option<usize>,
+    blank_rows: usize,
     warned: bool,
 }
 
 impl Table {
     pub fn new(header: Header, can_split: bool) -> Self {
-        Self { rows_above: header.row, header: None, can_split, warned: false }
+        Self {
+            rows_above: header.row,
+            header: None,
+            most_cells: can_split.then_some(header.cells),
+            blank_rows: 0,
+            warned: false,
+        }
     }
 
     pub fn has_header(&self) -> bool {
@@ -62,7 +95,12 @@ impl Table {
     }
 
     /// `None` for a row that holds no record.
-    pub fn row(&mut self, place: String, mut cells: Vec<Value>) -> Option<Row> {
+    pub fn row(&mut self, place: String, cells: Vec<Value>) -> Result<Option<Row>> {
+        self.blank_rows = if width(&cells) == 0 { self.blank_rows + 1 } else { 0 };
+        if self.blank_rows > BLANK_ROWS { Err(too_blank(&place)) } else { Ok(self.record(place, cells)) }
+    }
+
+    fn record(&mut self, place: String, mut cells: Vec<Value>) -> Option<Row> {
         let Some((header, names)) = &self.header else {
             match self.rows_above.checked_sub(1) {
                 Some(fewer) => self.rows_above = fewer,
@@ -75,7 +113,8 @@ impl Table {
         if filled == 0 || cells[..filled] == header[..named] {
             return None;
         }
-        if self.can_split && filled > named && cells.len() > header.len() {
+        if self.most_cells.is_some_and(|most| cells.len() > if filled > named { header.len() } else { most })
+        {
             let cause = format!(
                 "it has {} cells, and the header {}. Name each column, and put quotation marks around a cell \
                  that holds the separator",
@@ -87,12 +126,6 @@ impl Table {
         if filled > named && !std::mem::replace(&mut self.warned, true) {
             note!("warning: {place} has a value in a column with no name. That column is left out");
         }
-        if self.can_split && cells.len() > header.len() && !std::mem::replace(&mut self.warned, true) {
-            note!(
-                "warning: {place} has more cells than the header, and the last is empty. If a cell holds the \
-                 separator, put quotation marks around it"
-            );
-        }
         cells.resize(names.len(), Value::Null);
         let fields: Map<_, _> =
             names.iter().zip(cells).filter_map(|(name, cell)| Some((name.clone()?, cell))).collect();
@@ -102,12 +135,13 @@ impl Table {
 
 /// A name that comes again gets a number, as "context" and "context 2" would be typed.
 fn names(header: &[Value]) -> Vec<Option<String>> {
-    let name = |(at, cell): (usize, &Value)| {
+    let mut counts: HashMap<String, usize> = HashMap::new();
+    let name = |cell: &Value| {
         let name = crate::data::line::as_text(cell)?;
-        Some(match header[..at].iter().filter(|&earlier| earlier == cell).count() {
-            0 => name,
-            earlier => format!("{name} {}", earlier + 1),
+        Some(match *counts.entry(name.clone()).and_modify(|count| *count += 1).or_insert(1) {
+            1 => name,
+            count => format!("{name} {count}"),
         })
     };
-    header.iter().enumerate().map(name).collect()
+    header.iter().map(name).collect()
 }

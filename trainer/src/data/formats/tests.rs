@@ -10,8 +10,10 @@ use crate::testing::{json_value, seeded};
 
 /// `None` stands for a bad row. A small buffer puts its ends everywhere.
 fn rows(name: &str, bytes: &[u8]) -> crate::error::Result<Vec<Option<Value>>> {
-    let (mut rows, sought) =
-        (Vec::new(), Sought { weight: &|name| name.starts_with("column").into(), sheet: None });
+    let (mut rows, sought) = (
+        Vec::new(),
+        Sought { weight: &|name| name.starts_with("column").into(), sheet: None, is_text: &|_| false },
+    );
     read_text_rows(name, BufReader::with_capacity(3, bytes), sought, &mut |row| {
         rows.push(row.ok().map(|line| Value::Object(line.fields)));
         Ok(())
@@ -83,7 +85,14 @@ fn a_quotation_mark_cannot_swallow_rows() {
     assert_eq!(rows("a.csv", swallowing.as_bytes()).unwrap(), [None]);
     assert_eq!(rows("a.tsv", b"column a\tcolumn b\n1\t\"Help\n2\t12\"\n").unwrap(), [None]);
     let spaced = rows("a.csv", b"column a, column b\n1931.0, \"Edda\"\n1, \"Quillon, Edda\"\n").unwrap();
-    assert_eq!(spaced, [Some(json!({"column a": "1931", "column b": "Edda"})), None]);
+    assert_eq!(spaced, [Some(json!({"column a": "1931.0", "column b": "Edda"})), None]);
     let bare = rows("a.tsv", b"column a\tcolumn b\n\"Hello\" is by whom?\tAdele\n").unwrap();
-    assert_eq!(bare, [Some(json!({"column a": "\"Hello\" is by whom?", "column b": "Adele"}))]);
+    assert_eq!(bare, [Some(json!({"column a": "Hello is by whom?", "column b": "Adele"}))]);
+}
+
+#[test]
+fn a_broken_record_in_an_array_costs_no_other_and_nan_is_null() {
+    let text = "[\n {\n  \"a\": NaN, \"b\": \"NaN\"\n },\n {\n  \"a\": oops\n },\n {\"a\": 1}\n]";
+    let expected = [Some(json!({"a": null, "b": "NaN"})), None, Some(json!({"a": 1}))];
+    assert_eq!(rows("-", text.as_bytes()).unwrap(), expected);
 }

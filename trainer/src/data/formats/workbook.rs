@@ -6,8 +6,9 @@ use std::{
     io::{self, BufReader, Read},
 };
 
-use calamine::{DataRef, Reader, Xlsx};
+use calamine::{DataRef, NumberFormat, Reader, Xlsx};
 use serde_json::{Value, json};
+use ssfmt::{DateSystem, FormatOptions};
 
 use super::{
     Sought, Take, VITAL, bytes,
@@ -32,7 +33,7 @@ pub fn read(source: &str, file: File, sought: Sought<'_>, take: Take<'_>) -> Res
     let (sheet, header) = choose_sheet(source, &mut workbook, sought)?;
     let mut table = Table::new(header, false);
     each_row(source, &mut workbook, &sheet, usize::MAX, |number, cells| {
-        table.row(format!("{source}, sheet {sheet:?}, row {number}"), cells).map_or(Ok(()), &mut *take)
+        table.row(format!("{source}, sheet {sheet:?}, row {number}"), cells)?.map_or(Ok(()), &mut *take)
     })?;
     Ok(format!("the sheet {sheet:?} of a workbook"))
 }
@@ -84,19 +85,22 @@ fn each_row(
     mut limit: usize,
     mut take: impl FnMut(u64, Vec<Value>) -> Result<()>,
 ) -> Result<()> {
+    let date_system = if workbook.has_1904_epoch() { DateSystem::Date1904 } else { DateSystem::Date1900 };
+    let options = FormatOptions { date_system, ..FormatOptions::default() };
     let mut reader = match workbook.worksheet_cells_reader(sheet) {
         Err(calamine::XlsxError::NotAWorksheet(_)) => return Ok(()),
         opened => opened.map_err(|error| damaged(source, error))?,
     };
     let (mut row, mut cells) = (0, Vec::new());
     while limit > 0 {
-        let next = reader.next_cell().map_err(|error| damaged(source, error))?;
-        if !cells.is_empty() && next.as_ref().is_none_or(|next| next.get_position().0 != row) {
+        let next = reader.next_cell_with_style_id().map_err(|error| damaged(source, error))?;
+        if !cells.is_empty() && next.as_ref().is_none_or(|(next, _)| next.get_position().0 != row) {
             take(u64::from(row) + 1, std::mem::take(&mut cells))?;
             limit -= 1;
         }
-        let Some(next) = next else { break };
-        let (column, value) = (next.get_position().1 as usize, value(next.get_value()));
+        let Some((next, style)) = next else { break };
+        let format = reader.styles().get(style).and_then(|style| style.number_format.as_ref());
+        let (column, value) = (next.get_position().1 as usize, value(next.get_value(), format, &options));
         row = next.get_position().0;
         if !value.is_null() && column < COLUMNS {
             cells.resize(cells.len().max(column + 1), Value::Null);
@@ -106,19 +110,31 @@ fn each_row(
     Ok(())
 }
 
-/// How a date was shown is not stored, so its text cannot be known.
-fn value(data: &DataRef<'_>) -> Value {
+/// As the sheet displays it.
+fn value(data: &DataRef<'_>, format: Option<&NumberFormat>, options: &FormatOptions) -> Value {
+    let displayed = |number: f64| {
+        let code = match format.map(|format| (format.format_id, format.format_code.as_str())) {
+            // These two follow the reader's region. This is how they look in the United States.
+            Some((Some(14), _)) => "m/d/yyyy",
+            Some((Some(22), _)) => "m/d/yyyy h:mm",
+            Some((_, code)) if code != "@" && !code.eq_ignore_ascii_case("General") => code,
+            // Excel shows 15 digits, so its 0.1 + 0.2 is 0.3.
+            _ => return format!("{number:.14e}").parse().unwrap_or(number).to_string().into(),
+        };
+        let text = ssfmt::format(number, code, options);
+        text.map_or_else(
+            |_| unreadable(&format!("a number in the unknown format {code}")),
+            |text| cell(&text),
+        )
+    };
     match data {
-        DataRef::String(text) => cell(text),
+        DataRef::String(text) | DataRef::DateTimeIso(text) | DataRef::DurationIso(text) => cell(text),
         DataRef::SharedString(text) => cell(text),
-        DataRef::Int(number) => json!(number),
-        // Excel shows 15 digits, so its 0.1 + 0.2 is 0.3.
-        DataRef::Float(number) => json!(format!("{number:.14e}").parse().unwrap_or(*number)),
+        DataRef::Int(number) => displayed(*number as f64),
+        DataRef::Float(number) => displayed(*number),
+        DataRef::DateTime(time) => displayed(time.as_f64()),
         DataRef::Bool(truth) => json!(truth),
         DataRef::Empty => Value::Null,
         DataRef::Error(error) => formula_error(error),
-        DataRef::DateTime(_) | DataRef::DateTimeIso(_) | DataRef::DurationIso(_) => {
-            unreadable("a cell formatted as a date or a time")
-        }
     }
 }

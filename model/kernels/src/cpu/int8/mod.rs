@@ -60,7 +60,8 @@ impl Quantised {
     pub fn new(values: &[f32], width: usize) -> Self {
         let (rows, row_blocks) = (values.len() / width, width.div_ceil(BLOCK));
         let band_rows = rows.min(BAND);
-        let mut blocks = vec![Inputs { pairs: [0; BLOCK / 2], scale: 0.0 }; rows.next_multiple_of(band_rows) * row_blocks];
+        let mut blocks =
+            vec![Inputs { pairs: [0; BLOCK / 2], scale: 0.0 }; rows.next_multiple_of(band_rows) * row_blocks];
         threads::for_chunks(&mut blocks, band_rows * row_blocks, |band, blocks| {
             let values = &values[band * band_rows * width..];
             with_simd!(<> |_simd, values: &'a [f32], blocks: &'a mut [Inputs], width: usize, band_rows: usize| {

@@ -93,7 +93,8 @@ unsafe fn for_one_token<I: Instructions, const WIDE: usize>(
     for column in block.columns().step_by(WIDE * I::LANES) {
         let mut totals = read::<I, 1, WIDE>(block, row, column);
         let lane = column % LANES;
-        for (at, [scales, codes @ ..]) in matrix.panel(column).as_chunks::<BLOCK_WORDS>().0.iter().enumerate() {
+        for (at, [scales, codes @ ..]) in matrix.panel(column).as_chunks::<BLOCK_WORDS>().0.iter().enumerate()
+        {
             let [inputs] = x.block_of_rows(at, row);
             let mut sums = [I::Vector::zeroed(); WIDE];
             // SAFETY: the caller has the instructions.
@@ -145,7 +146,11 @@ unsafe fn for_many_tokens<I: Instructions, const ROWS: usize>(
 }
 
 #[inline(always)]
-unsafe fn look_up_block<I: Instructions>([scales, codes @ ..]: &[Words; BLOCK_WORDS], lane: usize, weights: &mut Weights<I>) {
+unsafe fn look_up_block<I: Instructions>(
+    [scales, codes @ ..]: &[Words; BLOCK_WORDS],
+    lane: usize,
+    weights: &mut Weights<I>,
+) {
     weights.scales = vectors::<I, STRIP>(scales, lane);
     for (codes, pairs) in codes.iter().zip(weights.pairs.as_chunks_mut::<{ PAIRS.len() }>().0) {
         fetch_ahead(codes);
@@ -170,7 +175,10 @@ unsafe fn add_tile<I: Instructions, const ROWS: usize>(
     (ROWS..2 * ROWS).for_each(|below| prefetch(corner.start.wrapping_add(below * corner.width)));
     for (at, weights) in (first_block..).zip(strip) {
         let inputs: &[Inputs; ROWS] = x.block_of_rows(at, row);
-        let next = match at + 1 < first_block + strip.len() { true => x.start(at + 1, row), false => x.start(first_block, row + ROWS) };
+        let next = match at + 1 < first_block + strip.len() {
+            true => x.start(at + 1, row),
+            false => x.start(first_block, row + ROWS),
+        };
         for line in (0..size_of_val(inputs)).step_by(64) {
             prefetch(x.blocks.as_ptr().wrapping_add(next).wrapping_byte_add(line));
         }
