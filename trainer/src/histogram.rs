@@ -10,10 +10,6 @@ impl Histogram {
         self.0.values().sum()
     }
 
-    pub fn count_above(&self, limit: usize) -> usize {
-        self.0.range(limit + 1..).map(|(_, count)| count).sum()
-    }
-
     /// The least value that at least `share` of all are not above.
     pub fn quantile(&self, share: f64) -> Option<usize> {
         let (wanted, mut seen) = (share * self.count() as f64, 0);

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use shared::{Passage, answers};
 
 use super::{
-    Line, Map, Role,
+    Line, Map, Record, Role,
     cell::unpacked,
     line::{as_text, field},
     names::Found,
@@ -19,6 +19,7 @@ use crate::{
 };
 
 pub(super) const UNANSWERABLE: &str = "unanswerable";
+const MARKING: &str = "If the question has none, set a field \"unanswerable\" to true";
 /// What programs and people put in a cell for which there is no answer, once normalised.
 const BLANKS: [&str; 5] = ["nan", "n a", "null", "tbd", "todo"];
 
@@ -63,8 +64,16 @@ pub(super) fn doubtful_separator(value: &Value) -> Option<char> {
     [';', '|'].into_iter().filter(parts_it).find(|&mark| mark == '|' || !is_sentence(text))
 }
 
-/// Whether it says that there is no answer, and is not what the passages say.
-pub(super) fn is_placeholder(answer: &str, passages: &[Passage]) -> bool {
+/// The error for a record whose answers only say that there is none.
+pub(super) fn placeholder(record: &Record) -> Option<Error> {
+    let (first, line) = (record.answers.first()?, &record.line);
+    let is_doubted = record.answers.iter().all(|text| is_placeholder(text, &record.query.passages))
+        && is_unanswerable(line, &[]).is_ok_and(|mark| mark.is_none());
+    let cause = || format!("{first:.60?} is not an answer. {MARKING}, and if this is its answer, to false");
+    is_doubted.then(|| Error::Input(cause()).at(&line.place))
+}
+
+fn is_placeholder(answer: &str, passages: &[Passage]) -> bool {
     let is_blank = answer.chars().all(|c| c.is_whitespace() || "-–—?._".contains(c))
         || BLANKS.contains(&answers::normalise(answer).as_str());
     (is_blank || answers::refusal_wording(answer).is_some())
@@ -94,8 +103,6 @@ pub(super) struct Reading<'a> {
     pub line: &'a Line,
     pub fields: &'a [Found<'a>],
     pub passages: &'a [Passage],
-    /// The record says that it has an answer.
-    pub is_vouched_for: bool,
 }
 
 impl Reading<'_> {
@@ -104,7 +111,6 @@ impl Reading<'_> {
         let (mut answers, mut seen) = (each.collect::<Result<Vec<_>>>()?.concat(), HashSet::new());
         answers.retain(|text| seen.insert(text.clone()));
 
-        let marking = format!("If the question has none, set a field {UNANSWERABLE:?} to true");
         let Some(first) = self.fields.first() else {
             return match wanted {
                 Answers::Required => Err(self.line.missing("answers", &remedy(Role::Answers))),
@@ -112,11 +118,7 @@ impl Reading<'_> {
             };
         };
         if answers.is_empty() && matches!(wanted, Answers::Required | Answers::IfNamed) {
-            return Err(self.bad(first, &format!("at least one right answer. {marking}")));
-        }
-        let is_doubted = wanted != Answers::Unchecked && !self.is_vouched_for && !answers.is_empty();
-        if is_doubted && answers.iter().all(|text| is_placeholder(text, self.passages)) {
-            return Err(self.bad(first, &format!("a right answer. {marking}, and if this is one, to false")));
+            return Err(self.bad(first, &format!("at least one right answer. {MARKING}")));
         }
         Ok(answers)
     }

@@ -11,6 +11,7 @@ use serde_json::json;
 
 use super::{
     Answers, Line, Map, Record, Role, STANDARD_INPUT,
+    answers::placeholder,
     formats::{self, Bad, Row},
     line::plain,
     nesting::unfold,
@@ -19,6 +20,8 @@ use crate::{
     error::{Error, Result, refuse},
     files,
 };
+
+const GOOD_FOR_A_STRAY: usize = 500;
 
 #[derive(Clone, Default)]
 pub struct Reader {
@@ -71,6 +74,16 @@ impl Skipped {
         Ok(())
     }
 
+    /// A published set may have a few records of this kind. Many show a habit, which the user must explain.
+    fn add_stray(&mut self, bad: Bad) -> Result<()> {
+        if self.path.is_some() {
+            return self.add(bad);
+        }
+        self.first.get_or_insert(bad.error);
+        self.count += 1;
+        Ok(())
+    }
+
     /// How many were skipped. A source with no `good` record is refused.
     pub fn finish(self, source: &str, good: usize) -> Result<usize> {
         match (good, self.first, self.path) {
@@ -78,6 +91,8 @@ impl Skipped {
             (0, ..) => {
                 refuse!("{source} has no record. Check the path, and that a table has rows below its header")
             }
+            (_, Some(first), None) if self.count * GOOD_FOR_A_STRAY > good => return Err(first),
+            (_, Some(Error::Input(first)), None) => note!("{} records are left out. {first}", self.count),
             (_, Some(_), Some(path)) => {
                 note!(
                     "warning: skipped {} bad records of {source}. They are in {}",
@@ -116,10 +131,13 @@ impl Reader {
             };
             lines.into_iter().try_for_each(|line| {
                 match Record::parse(&line, summary.records + skipped.count + 1, answers, &self.map) {
-                    Ok((record, origins)) => {
-                        summary.add(&line, &record, origins);
-                        take(record)
-                    }
+                    Ok((record, origins)) => match placeholder(&record).filter(|_| answers != Answers::Unchecked) {
+                        None => {
+                            summary.add(&line, &record, origins);
+                            take(record)
+                        }
+                        Some(error) => skipped.add_stray(Bad { error, record: line.fields.into() }),
+                    },
                     Err(error) => {
                         skipped.add(self.with_offer(Bad { error, record: line.fields.into() }, &summary))
                     }

@@ -80,10 +80,9 @@ impl Record {
             (passages, origins[Role::Passages as usize]) = passages::scattered(line)?.unwrap_or_default();
         }
 
-        let marked = is_unanswerable(line, answered)?;
         let reading =
-            Reading { line, fields: answered, passages: &passages, is_vouched_for: marked == Some(false) };
-        let unanswerable = marked == Some(true);
+            Reading { line, fields: answered, passages: &passages };
+        let unanswerable = is_unanswerable(line, answered)? == Some(true);
         let answers = if unanswerable { Vec::new() } else { reading.answers(wanted, map)? };
 
         let mut record = Self {

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{
     Answers, Line, Map, Record,
-    answers::is_placeholder,
+    answers::placeholder,
     formats::{Content, Objects, unpack},
     nesting::unfold,
 };
@@ -80,9 +80,7 @@ impl<'a> Stream<'a> {
             self.read += 1;
             let wanted = if line.get("answers").is_some() { Answers::Unchecked } else { Answers::Required };
             let (mut record, _) = Record::parse(&line, self.read, wanted, map)?;
-            if !record.unanswerable
-                && record.answers.iter().all(|text| is_placeholder(text, &record.query.passages))
-            {
+            if record.lacks_answers() || placeholder(&record).is_some() {
                 note!("warning: {} has no answer, and is left out", line.place);
                 continue;
             }

@@ -11,6 +11,7 @@ use super::{
     simd::{exp_below, with_simd},
     threads,
     tiles::Tile,
+    transpose::transpose,
 };
 use crate::Heads;
 
@@ -137,9 +138,16 @@ impl Part<'_> {
     fn dots(&self, rows: Strided<'_>, all: &[f32]) -> Vec<Lane> {
         let head_dim = self.of.heads.size;
         let mut heads = vec![[0.0; LANES]; head_dim];
-        for (lane, start) in self.starts().enumerate() {
-            heads.iter_mut().zip(&all[start..]).for_each(|(lanes, &value)| lanes[lane] = value);
-        }
+        let (part, lanes) = (*self, &mut heads[..]);
+        with_simd!(<> |simd, part: Part<'a>, all: &'a [f32], lanes: &'a mut [Lane]| {
+            let mut square = [[0.0; LANES]; LANES];
+            for (first, lanes) in (0..).step_by(LANES).zip(lanes.chunks_mut(LANES)) {
+                for (row, start) in square.iter_mut().zip(part.starts()) {
+                    row[..lanes.len()].copy_from_slice(&all[start + first..][..lanes.len()]);
+                }
+                transpose(simd, &square, lanes);
+            }
+        });
         self.times_lanes(rows, &heads)
     }
 

@@ -86,6 +86,11 @@ pub enum Product<'a> {
 }
 
 impl Product<'_> {
+    /// bf16 fills no panel, so its blocks can be small enough to stay in a core's cache.
+    pub fn block_rows(&self) -> usize {
+        if matches!(self, Self::Bf16(..)) { 192 } else { gemm::BLOCK_ROWS }
+    }
+
     pub fn add_to(&self, block: &mut Block<'_>) {
         match *self {
             Self::Forward(x, matrix) if x.shape[0] == 1 => matrix.add_one_product(block, x.values),

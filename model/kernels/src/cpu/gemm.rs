@@ -18,6 +18,9 @@ pub const LANES: usize = 32;
 /// Rows of a panel, which then fits the first-level cache. A multiple of [`LANES`].
 pub const DEPTH: usize = 192;
 
+/// Rows that reuse a panel of weights, which spreads the cost of filling it.
+pub const BLOCK_ROWS: usize = 576;
+
 pub type Lane = [f32; LANES];
 
 /// Rows of the output that the inner loop holds in registers. AVX-512 has more, and wasm, without FMA, fewer.

@@ -4,7 +4,7 @@ use pulp::Simd;
 
 use super::{
     gemm::{self, Strided},
-    output::{Block, by_blocks},
+    output::Block,
     rowwise,
     simd::{add_scaled, with_simd},
     threads,
@@ -55,12 +55,25 @@ impl Lora {
     }
 
     pub(super) fn backward(&self, grad: &[f32], x: &[f32], dropout: Option<Dropout<'_>>) -> Gradients {
-        let low_rank_grad = self.dots(grad, &self.b_transposed);
-        with_dropout(x, self.a.len() / self.rank, dropout, |x| Gradients {
-            a: self.sum_over_tokens(&low_rank_grad, x),
-            b_transposed: self.sum_over_tokens(&self.dots(x, &self.a), grad),
-            low_rank: low_rank_grad,
-        })
+        let (inputs, outputs) = (self.a.len() / self.rank, self.b_transposed.len() / self.rank);
+        // A task reads its tokens twice, the second time from its core's cache.
+        let shares = with_dropout(x, inputs, dropout, |x| {
+            let tasks: Vec<_> = grad.chunks(TASK_TOKENS * outputs).zip(x.chunks(TASK_TOKENS * inputs)).collect();
+            threads::map(tasks.len(), |task| {
+                let (grad, x) = tasks[task];
+                let (low_rank_grad, low_rank) = (self.dots(grad, &self.b_transposed), self.dots(x, &self.a));
+                let a = self.sum_over_tokens(&low_rank_grad, x);
+                Gradients { a, b_transposed: self.sum_over_tokens(&low_rank, grad), low_rank: low_rank_grad }
+            })
+        });
+        let total = shares.into_iter().reduce(|mut total, share| {
+            total.low_rank.extend(share.low_rank);
+            for (sums, values) in [(&mut total.a, share.a), (&mut total.b_transposed, share.b_transposed)] {
+                sums.iter_mut().zip(values).for_each(|(sum, value)| *sum += value);
+            }
+            total
+        });
+        total.expect("there are tokens")
     }
 
     /// Adds to `block` its part of dropout(low_rank_grad · A).
@@ -123,8 +136,8 @@ impl Lora {
     fn sum_over_tokens(&self, low_rank: &[f32], x: &[f32]) -> Vec<f32> {
         let left = Strided::row_major(low_rank, self.rank).transposed();
         let right = Strided::row_major(x, x.len() / left.shape[1]);
-        let add = |_, block: &mut Block<'_>| gemm::add_product(block, left, &right);
-        let [sum] = by_blocks(self.rank, [right.shape[1]], left.shape[1], add);
+        let ([_, width], mut sum) = (right.shape, vec![0.0; self.rank * right.shape[1]]);
+        gemm::add_product(&mut Block::within(&mut sum, width, [self.rank, width]), left, &right);
         sum
     }
 

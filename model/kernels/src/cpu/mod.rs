@@ -164,7 +164,7 @@ impl Kernels for Flex {
         let loras = layers
             .each_ref()
             .map(|layer| layer.lora.map(|lora| (lora, lora.low_rank(x.values(), layer.dropout))));
-        let outputs = by_blocks(tokens, widths, width, |layer, block| {
+        let outputs = by_blocks([tokens, products[0].block_rows()], widths, width, |layer, block| {
             products[layer].add_to(block);
             if let Some((lora, low_rank)) = &loras[layer] {
                 lora.add_output(block, low_rank);
@@ -190,7 +190,7 @@ impl Kernels for Flex {
             let Linear { lora, dropout, .. } = layers[at];
             lora.map(|lora| (lora, dropout, lora.backward(grads[at].values(), x.values(), dropout)))
         });
-        let [sum] = by_blocks(tokens, [width], widths.iter().sum(), |_, block| {
+        let [sum] = by_blocks([tokens, products[0].block_rows()], [width], widths.iter().sum(), |_, block| {
             products.iter().for_each(|product| product.add_to(block));
             for (lora, dropout, gradients) in loras.iter().flatten() {
                 lora.add_input_grad(block, &gradients.low_rank, *dropout);
@@ -212,7 +212,7 @@ impl Kernels for Flex {
         let ([tokens, outputs], grad, width) = (grad.dims(), Host::new(grad), matrix.stored.inputs());
         let input = Input::new(grad.values(), outputs);
         let product = matrix.backward(&input, arithmetic);
-        let [states] = by_blocks(tokens, [width], outputs, |_, block| product.add_to(block));
+        let [states] = by_blocks([tokens, product.block_rows()], [width], outputs, |_, block| product.add_to(block));
         rows(states, width)
     }
 
@@ -220,7 +220,7 @@ impl Kernels for Flex {
         let [left, right] = [left, right].map(|matrix| matrix.into_primitive().tensor());
         let (left, right) = (strided(&left), strided(&right));
         let ([tokens, depth], width) = (left.shape, right.shape[1]);
-        let [product] = by_blocks(tokens, [width], depth, |_, block| gemm::add_product(block, left, &right));
+        let [product] = by_blocks([tokens, gemm::BLOCK_ROWS], [width], depth, |_, block| gemm::add_product(block, left, &right));
         rows(product, width)
     }
 

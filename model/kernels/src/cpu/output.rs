@@ -5,8 +5,6 @@ use std::{marker::PhantomData, ops::Range};
 
 use super::{gemm::LANES, threads};
 
-/// Rows that reuse a panel of weights, which spreads the cost of filling it.
-const BLOCK_ROWS: usize = 576;
 /// Blocks start at a multiple of this, so that they hold whole tiles of any height.
 const ROW_STEP: usize = 96;
 /// Multiply-adds below which waking a thread costs more than it saves.
@@ -76,7 +74,7 @@ impl<'a> Block<'a> {
 /// Matrices with `rows` rows and these widths. `add` gets each block of zeros, with its matrix's number.
 /// `depth` is the number of multiply-adds for one value.
 pub fn by_blocks<const N: usize>(
-    rows: usize,
+    [rows, block_rows]: [usize; 2],
     widths: [usize; N],
     depth: usize,
     add: impl Fn(usize, &mut Block<'_>) + Sync,
@@ -90,7 +88,7 @@ pub fn by_blocks<const N: usize>(
     // The matrices lie side by side, and each task takes an equal run of their panels.
     let panels: usize = widths.iter().map(|width| width.div_ceil(LANES)).sum();
     let column_tasks = wanted.min(panels);
-    let row_tasks = rows.div_ceil(BLOCK_ROWS).max(wanted / column_tasks);
+    let row_tasks = rows.div_ceil(block_rows).max(wanted / column_tasks);
     let task_rows = rows.div_ceil(row_tasks).next_multiple_of(ROW_STEP);
     let mut tasks = Vec::new();
     for part in 0..column_tasks {

@@ -79,7 +79,7 @@ fn round_band(left: Strided<'_>, band: usize, squares: &mut [Square]) {
     let first = band * SQUARE;
     with_simd!(<> |simd, left: Strided<'a>, first: usize, squares: &'a mut [Square]| {
         match left.strides {
-            [_, 1] => round_rows(left, first, squares),
+            [_, 1] => round_rows(simd, left, first, squares),
             [1, _] => round_columns(simd, left, first, squares),
             _ => unreachable!("no view skips values along both axes"),
         }
@@ -99,14 +99,31 @@ fn padded<const N: usize>(values: &[f32], count: usize) -> [f32; N] {
 }
 
 #[inline(always)]
-fn round_rows(left: Strided<'_>, first: usize, squares: &mut [Square]) {
+fn neighbours_paired<S: Simd>(_: S, values: &[f32; 2 * SQUARE]) -> [u32; SQUARE] {
+    // Left to itself, the compiler gathers these one by one.
+    #[cfg(target_arch = "x86_64")]
+    if S::F32_LANES == 16 {
+        let mut rounded = [0; 2 * SQUARE];
+        for at in 0..2 * SQUARE {
+            rounded[at] = round(values[at]);
+        }
+        let [early, late] = bytemuck::cast(rounded);
+        let upper_halves = bytemuck::cast(std::array::from_fn::<u16, 32, _>(|at| 2 * at as u16 + 1));
+        // SAFETY: `S` has 16 lanes only with AVX-512.
+        return bytemuck::cast(unsafe { std::arch::x86_64::_mm512_permutex2var_epi16(early, upper_halves, late) });
+    }
+    std::array::from_fn(|at| pair(values[2 * at], values[2 * at + 1]))
+}
+
+#[inline(always)]
+fn round_rows<S: Simd>(simd: S, left: Strided<'_>, first: usize, squares: &mut [Square]) {
     for row in first..left.shape[0].min(first + SQUARE) {
-        for (start, square) in (0..).step_by(2 * SQUARE).zip(&mut *squares) {
-            let values: [f32; 2 * SQUARE] =
-                padded(&left.values[row * left.strides[0] + start..], left.shape[1] - start);
-            for (word, &[first, second]) in square.0[row % SQUARE].iter_mut().zip(values.as_chunks().0) {
-                *word = pair(first, second);
-            }
+        let (whole, rest) = left.values[row * left.strides[0]..][..left.shape[1]].as_chunks();
+        for (values, square) in whole.iter().zip(&mut *squares) {
+            square.0[row % SQUARE] = neighbours_paired(simd, values);
+        }
+        if let Some(last) = squares.get_mut(whole.len()) {
+            last.0[row % SQUARE] = neighbours_paired(simd, &padded(rest, rest.len()));
         }
     }
 }
