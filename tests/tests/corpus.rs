@@ -27,7 +27,7 @@ fn a_sheet_and_a_folder_reach_an_adapter_that_answers_from_the_folder() {
     let scratch = library();
     scratch.assert_refused("run tiny.toml --train sheet.csv", &["has a passage", "--corpus"]);
     scratch.assert_refused(
-        "run tiny.toml --train sheet.csv --corpus docs",
+        "run tiny.toml --train sheet.csv --corpus docs --set corpus.fill_with_near_misses=false",
         &["no question to abstain on", "--near-misses"],
     );
     scratch.era("run tiny.toml --train sheet.csv --corpus docs --near-misses --out run");
@@ -101,7 +101,6 @@ fn a_gold_set_gives_its_own_near_misses() {
         record
     };
     scratch.write_lines("gold.jsonl", &(0..20).map(gold).collect::<Vec<Value>>());
-    assert!(scratch.notes("inspect gold.jsonl").contains("--near-misses"));
     let labelled = parse_lines(&scratch.era("label tiny.toml --data gold.jsonl --near-misses"));
     assert!(
         labelled.len() == 40

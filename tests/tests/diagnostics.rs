@@ -47,8 +47,8 @@ fn bench_counts_the_work_that_it_times() {
     };
     let (real, random) = (bench("--steps 2 --questions 9"), bench("--random --steps 1 --pair-tokens 50"));
     assert!(real["training"]["pairs"] == 8 && real["labelling"]["questions"] == 9, "{real}");
-    // A pair's two stop tokens take no slot.
-    assert_eq!(random["training"]["tokens"], 4 * 48);
+    // A pair's two stop tokens take no slot, and two random sequences may share their first.
+    assert!((4 * 47..=4 * 48).contains(&random["training"]["tokens"].as_u64().unwrap()), "{random}");
     for part in ["prompt", "decoding", "training"] {
         assert!(
             real[part]["tokens_per_second"].as_f64() > Some(0.0) && real[part]["peak_memory_gib"].is_f64(),

@@ -87,11 +87,14 @@ fn junk_is_taught_no_evidence_whatever_the_teacher_makes_of_it() {
 #[test]
 fn against_gives_the_paired_differences_of_two_reports() {
     let scratch = with_teacher();
-    let headless = "--set train.refit_pairs=0 --set loss.edl_weight=0 --set loss.gamma=0";
-    scratch.era(&format!("run tiny.toml --out weak --set train.learning_rate=1e-9 {headless}"));
-    let printed = scratch.era("eval --adapter teacher --against weak --out compared");
+    scratch.write_lines("test.jsonl", &(40..60).map(question).collect::<Vec<_>>());
+    let mut flipped: Vec<_> = (0..40).map(question).collect();
+    flipped.iter_mut().for_each(|record| record["answers"] = json!(["Nobody"]));
+    scratch.write_lines("flipped.jsonl", &flipped);
+    scratch.era("run tiny.toml --out weak --train flipped.jsonl --test test.jsonl");
+    let printed = scratch.era("eval --adapter teacher --test test.jsonl --against weak --out compared");
     let [strong, weak, compared] =
-        ["teacher", "weak", "compared"].map(|run| scratch.json(&format!("{run}/report.json")));
+        ["compared", "weak", "compared"].map(|run| scratch.json(&format!("{run}/report.json")));
     for (own, difference) in
         [("/methods/1/overall_f1", "/against/overall_f1"), ("/signals/0/value", "/against/signals/0/value")]
     {
@@ -113,9 +116,10 @@ fn questions_without_answers_get_the_teachers() {
     let scratch = with_teacher();
     let bare = |number| json!({"question": question(number)["question"], "ctxs": question(number)["ctxs"]});
     scratch.write_lines("bare.jsonl", &(0..40).map(bare).collect::<Vec<_>>());
-    let notes = scratch
-        .notes(&format!("distill tiny.toml --teacher teacher --train bare.jsonl --out student {LONGER}"));
-    assert!(notes.contains("agreement with the teacher"));
+    let printed = scratch
+        .era(&format!("distill tiny.toml --teacher teacher --train bare.jsonl --out student {LONGER}"));
+    assert!(printed.contains("agreement with the teacher"));
+    assert_eq!(scratch.json("student/report.json")["scored_against_teacher"], true);
     for pair in scratch.lines("student/pairs.jsonl") {
         assert_eq!(
             pair["chosen"],

@@ -68,7 +68,7 @@ fn sentences_numbers_and_yes_or_no_run_with_no_flag_and_a_cut_answer_says_so() {
             1 => ("How long is", format!("{number}.5"), format!("It runs {number}.5 km.")),
             _ => ("Is it", "Yes".into(), format!("Cars cross number {number}.")),
         };
-        json!({"question": format!("{question} bridge b{number}?"), "answer": answer, "context": passage})
+        json!({"question": format!("{question} bridge b{number}?"), "answer": answer, "title": "Bridge", "context": passage})
     };
     scratch.write_lines("questions.jsonl", &(0..45).map(record).collect::<Vec<_>>());
     let notes = scratch.notes("run tiny.toml --out run");

@@ -28,7 +28,7 @@ fn a_chosen_matcher_labels_and_scores() {
         record["answers"] = json!(format!("Bridge {number} did open in 1931"));
         record
     };
-    scratch.write_lines("wordy.jsonl", &(100..140).map(wordy).collect::<Vec<_>>());
+    scratch.write_lines("wordy.jsonl", &(40..80).map(wordy).collect::<Vec<_>>());
     assert_eq!(
         quadrants(&scratch.era("label tiny.toml --data wordy.jsonl --matcher contains"))[..2],
         ["UG", "UN"]

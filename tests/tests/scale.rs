@@ -69,7 +69,7 @@ fn a_run_fits_itself_to_the_memory_or_says_what_to_change() {
 fn two_replicas_give_the_result_of_one() {
     let scratch = Scratch::default();
     // An odd number of pairs, so the replicas' shares differ.
-    let options = "--set train.pairs_per_step=5 --set train.learning_rate=1e-3 --device cpu";
+    let options = "--set train.pairs_per_step=5 --set train.learning_rate=1e-3 --device cpu --compute f32";
     scratch.era(&format!("run tiny.toml --out one {options}"));
     scratch.era(&format!("run tiny.toml --out two {options} --devices 0,1"));
     assert_eq!(scratch.read("one/pairs.jsonl"), scratch.read("two/pairs.jsonl"));

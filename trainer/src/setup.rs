@@ -73,8 +73,8 @@ pub fn settle(records: &mut Vec<Record>, what: &str, backbone: &Backbone, recipe
         }
         true
     });
-    let cause = "no word can show whether their passages answer them: they take a yes or a no, or an answer in other \
-                 words, and their passages were retrieved or are not all shown. Name a judge with --set judge.model=NAME";
+    let cause = "words alone cannot tell whether the passages shown answer them, as with a yes or a no, or a sentence \
+                 that they have only in part. A judge can: name one with --set judge.model=NAME";
     match given - records.len() {
         0 => {}
         _ if records.is_empty() && what != "held-out" => {

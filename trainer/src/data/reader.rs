@@ -131,13 +131,15 @@ impl Reader {
             };
             lines.into_iter().try_for_each(|line| {
                 match Record::parse(&line, summary.records + skipped.count + 1, answers, &self.map) {
-                    Ok((record, origins)) => match placeholder(&record).filter(|_| answers != Answers::Unchecked) {
-                        None => {
-                            summary.add(&line, &record, origins);
-                            take(record)
+                    Ok((record, origins)) => {
+                        match placeholder(&record).filter(|_| answers != Answers::Unchecked) {
+                            None => {
+                                summary.add(&line, &record, origins);
+                                take(record)
+                            }
+                            Some(error) => skipped.add_stray(Bad { error, record: line.fields.into() }),
                         }
-                        Some(error) => skipped.add_stray(Bad { error, record: line.fields.into() }),
-                    },
+                    }
                     Err(error) => {
                         skipped.add(self.with_offer(Bad { error, record: line.fields.into() }, &summary))
                     }

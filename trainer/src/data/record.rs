@@ -80,8 +80,7 @@ impl Record {
             (passages, origins[Role::Passages as usize]) = passages::scattered(line)?.unwrap_or_default();
         }
 
-        let reading =
-            Reading { line, fields: answered, passages: &passages };
+        let reading = Reading { line, fields: answered, passages: &passages };
         let unanswerable = is_unanswerable(line, answered)? == Some(true);
         let answers = if unanswerable { Vec::new() } else { reading.answers(wanted, map)? };
 

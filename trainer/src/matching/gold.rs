@@ -2,7 +2,10 @@
 
 use shared::answers;
 
-use super::{AnswerMatcher, PassageMatcher, are_sentences, sentences::overlaps};
+use super::{
+    AnswerMatcher, PassageMatcher, are_sentences,
+    sentences::{may_paraphrase, overlaps},
+};
 use crate::{
     data::{Record, whole_text},
     recipe::Matching,
@@ -28,7 +31,10 @@ fn states(text: &str, answer: &str, record: &Record) -> bool {
 
 /// By any matcher, so that a near miss is Noisy by all. No word shows whether a text answers yes or no.
 pub fn may_answer(record: &Record, text: &str) -> bool {
-    polarity(record).is_none() && record.accepted().iter().any(|answer| states(text, answer, record))
+    let may_be_in = |answer: &String| {
+        states(text, answer, record) || may_paraphrase(text, answer, &record.query.question)
+    };
+    polarity(record).is_none() && record.accepted().iter().any(may_be_in)
 }
 
 /// A number as the passages write it, so that training on it teaches copying.
@@ -40,10 +46,11 @@ pub fn as_spelt(answer: &str, shown: &[String]) -> String {
     shown.iter().filter(|_| differs).find_map(spelt).unwrap_or_else(|| answer.to_owned())
 }
 
-fn is_all_shown(record: &Record, shown: &[String]) -> bool {
+/// A record's word holds for its own passages as a whole, and not for a part of them or for others.
+fn is_vouched_for(record: &Record, shown: &[String]) -> bool {
     let words = |text: &str| text.split_whitespace().count();
     let given: usize = record.query.passages.iter().map(|passage| words(&whole_text(passage))).sum();
-    shown.iter().map(|text| words(text)).sum::<usize>() >= given
+    !record.retrieved && shown.iter().map(|text| words(text)).sum::<usize>() >= given
 }
 
 /// Whether only the record's own word says that its passages answer it.
@@ -68,21 +75,29 @@ impl Matching {
         }
     }
 
-    /// The record's word holds for its own passages as a whole, and not for a part of them or for others.
+    /// Whether words alone cannot tell if `shown` is Gold.
     pub fn is_undecided(&self, record: &Record, shown: &[String]) -> bool {
+        let is_half_stated = || {
+            let may_be_in =
+                |alias: &String| shown.iter().any(|text| may_paraphrase(text, alias, &record.query.question));
+            self.takes_paraphrases(record)
+                && record.answers.iter().any(may_be_in)
+                && self.held(record, shown).is_none()
+        };
         record.is_readable(shown)
-            && (record.retrieved || !is_all_shown(record, shown))
-            && is_taken_on_trust(record)
+            && if is_taken_on_trust(record) { !is_vouched_for(record, shown) } else { is_half_stated() }
     }
 
     /// The answer that makes `shown` Gold.
     pub fn held<'a>(&self, record: &'a Record, shown: &[String]) -> Option<&'a str> {
-        if !record.is_readable(shown) || self.is_undecided(record, shown) {
+        let stated = record.context_answer.as_deref();
+        if !record.is_readable(shown) {
             return None;
         }
-        let stated = record.context_answer.as_deref();
         if is_taken_on_trust(record) {
-            return stated.or(record.answers.first().map(String::as_str));
+            return stated
+                .or(record.answers.first().map(String::as_str))
+                .filter(|_| is_vouched_for(record, shown));
         }
         let is_paraphrased =
             |alias: &&String| shown.iter().any(|text| overlaps(text, alias, &record.query.question));

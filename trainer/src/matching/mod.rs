@@ -225,6 +225,14 @@ mod tests {
         assert!(!is_held(AnswerMatcher::F1, "The capital of Norway is large."));
         assert!(is_held(AnswerMatcher::Mixed, "Parliament sits in Oslo."));
         assert!(!is_held(AnswerMatcher::Exact, "Parliament sits in Oslo."));
+
+        let record = Record::closed_book("Why was it shut?", &["A flood swept two piers away.".into()]);
+        let texts = ["Floods swept away both piers.", "The flood took the piers.", "It is an old pier."];
+        let verdicts = texts.map(|text| {
+            let (matching, shown) = (by(AnswerMatcher::Mixed), [text.into()]);
+            (matching.held(&record, &shown).is_some(), matching.is_undecided(&record, &shown))
+        });
+        assert_eq!(verdicts, [(true, false), (false, true), (false, false)]);
     }
 
     #[test]

@@ -7,13 +7,15 @@ use tantivy::tokenizer::{Stemmer, TextAnalyzer, WhitespaceTokenizer};
 
 /// The share of an answer's own words that one passage must have.
 const MIN_OVERLAP: f64 = 0.7;
+/// From this share up to that, the passage may say the same in other words, or something else.
+const DOUBTFUL_OVERLAP: f64 = 0.4;
 /// An answer of more words is a sentence even with no full stop.
 const PHRASE_WORDS: usize = 5;
 /// These are in lower case in a name too.
 const IN_NAMES: &str = "a an and at by de del der du for from in la le of on or the to van von with";
 /// These tell nothing by themselves. "t" is the end of "don't".
-const EMPTY: &str = "am are as be been being but can could d did do does had has have he her his i if is it its ll may \
-                     must re s she should so that their them there these they this those ve was we were when where \
+const EMPTY: &str = "am are also as be because been being but can could d did do does had has have he her his i if is it its ll may \
+                     must re s she should since so that their them there these they this those ve was we were when where \
                      which who will would you your";
 const NEGATIONS: &str = "cannot neither never no none nor not t without";
 
@@ -56,11 +58,19 @@ fn is_number(word: &&String) -> bool {
     word.contains(|c: char| c.is_ascii_digit())
 }
 
-/// Whether `text` has most of what `alias` adds to the question, and all of its numbers.
-pub fn overlaps(text: &str, alias: &str, question: &str) -> bool {
+/// The share that `text` has of what `alias` adds to the question. None, if it lacks one of the numbers.
+fn overlap(text: &str, alias: &str, question: &str) -> f64 {
     let (wanted, found) = (own_words(alias, question), stems(text));
-    wanted.iter().filter(is_number).all(|number| found.contains(number))
-        && token_recall(&found.join(" "), &wanted.join(" ")) >= MIN_OVERLAP
+    let has_numbers = wanted.iter().filter(is_number).all(|number| found.contains(number));
+    if has_numbers { token_recall(&found.join(" "), &wanted.join(" ")) } else { 0.0 }
+}
+
+pub fn overlaps(text: &str, alias: &str, question: &str) -> bool {
+    overlap(text, alias, question) >= MIN_OVERLAP
+}
+
+pub fn may_paraphrase(text: &str, alias: &str, question: &str) -> bool {
+    is_sentence(alias) && overlap(text, alias, question) >= DOUBTFUL_OVERLAP
 }
 
 /// Whether `text` has a number or a name that is neither in `other` nor in the question.

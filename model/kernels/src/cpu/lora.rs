@@ -58,7 +58,8 @@ impl Lora {
         let (inputs, outputs) = (self.a.len() / self.rank, self.b_transposed.len() / self.rank);
         // A task reads its tokens twice, the second time from its core's cache.
         let shares = with_dropout(x, inputs, dropout, |x| {
-            let tasks: Vec<_> = grad.chunks(TASK_TOKENS * outputs).zip(x.chunks(TASK_TOKENS * inputs)).collect();
+            let tasks: Vec<_> =
+                grad.chunks(TASK_TOKENS * outputs).zip(x.chunks(TASK_TOKENS * inputs)).collect();
             threads::map(tasks.len(), |task| {
                 let (grad, x) = tasks[task];
                 let (low_rank_grad, low_rank) = (self.dots(grad, &self.b_transposed), self.dots(x, &self.a));

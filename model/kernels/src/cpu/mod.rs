@@ -190,12 +190,13 @@ impl Kernels for Flex {
             let Linear { lora, dropout, .. } = layers[at];
             lora.map(|lora| (lora, dropout, lora.backward(grads[at].values(), x.values(), dropout)))
         });
-        let [sum] = by_blocks([tokens, products[0].block_rows()], [width], widths.iter().sum(), |_, block| {
-            products.iter().for_each(|product| product.add_to(block));
-            for (lora, dropout, gradients) in loras.iter().flatten() {
-                lora.add_input_grad(block, &gradients.low_rank, *dropout);
-            }
-        });
+        let [sum] =
+            by_blocks([tokens, products[0].block_rows()], [width], widths.iter().sum(), |_, block| {
+                products.iter().for_each(|product| product.add_to(block));
+                for (lora, dropout, gradients) in loras.iter().flatten() {
+                    lora.add_input_grad(block, &gradients.low_rank, *dropout);
+                }
+            });
         let pair = |(lora, _, gradients): (&Lora, _, lora::Gradients)| {
             let outputs = gradients.b_transposed.len() / lora.rank;
             LoraPair { a: rows(gradients.a, width), b: rows(gradients.b_transposed, outputs).transpose() }
@@ -212,7 +213,8 @@ impl Kernels for Flex {
         let ([tokens, outputs], grad, width) = (grad.dims(), Host::new(grad), matrix.stored.inputs());
         let input = Input::new(grad.values(), outputs);
         let product = matrix.backward(&input, arithmetic);
-        let [states] = by_blocks([tokens, product.block_rows()], [width], outputs, |_, block| product.add_to(block));
+        let [states] =
+            by_blocks([tokens, product.block_rows()], [width], outputs, |_, block| product.add_to(block));
         rows(states, width)
     }
 
@@ -220,7 +222,9 @@ impl Kernels for Flex {
         let [left, right] = [left, right].map(|matrix| matrix.into_primitive().tensor());
         let (left, right) = (strided(&left), strided(&right));
         let ([tokens, depth], width) = (left.shape, right.shape[1]);
-        let [product] = by_blocks([tokens, gemm::BLOCK_ROWS], [width], depth, |_, block| gemm::add_product(block, left, &right));
+        let [product] = by_blocks([tokens, gemm::BLOCK_ROWS], [width], depth, |_, block| {
+            gemm::add_product(block, left, &right)
+        });
         rows(product, width)
     }
 

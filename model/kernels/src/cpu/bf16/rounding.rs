@@ -110,7 +110,9 @@ fn neighbours_paired<S: Simd>(_: S, values: &[f32; 2 * SQUARE]) -> [u32; SQUARE]
         let [early, late] = bytemuck::cast(rounded);
         let upper_halves = bytemuck::cast(std::array::from_fn::<u16, 32, _>(|at| 2 * at as u16 + 1));
         // SAFETY: `S` has 16 lanes only with AVX-512.
-        return bytemuck::cast(unsafe { std::arch::x86_64::_mm512_permutex2var_epi16(early, upper_halves, late) });
+        return bytemuck::cast(unsafe {
+            std::arch::x86_64::_mm512_permutex2var_epi16(early, upper_halves, late)
+        });
     }
     std::array::from_fn(|at| pair(values[2 * at], values[2 * at + 1]))
 }
