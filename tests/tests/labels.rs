@@ -74,7 +74,7 @@ fn sentences_numbers_and_yes_or_no_run_with_no_flag_and_a_cut_answer_says_so() {
     let notes = scratch.notes("run tiny.toml --out run");
     assert!(!notes.contains("warning") && notes.contains("near misses are added"), "{notes}");
     for line in scratch.lines("run/labelled.jsonl") {
-        assert_eq!(line["quadrant"] == "UN", line["id"].as_str().unwrap().ends_with("near-miss"), "{line}");
+        assert_eq!(line["quadrant"] == "UN", line["id"].to_string().contains("near-miss"), "{line}");
     }
     let limit = scratch.json("run/adapter/era.json")["template"]["limits"]["max_answer_tokens"].clone();
     assert!(
