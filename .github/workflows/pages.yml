@@ -1,4 +1,4 @@
-# Publishes the page. In the repository's settings, set the source of Pages to GitHub Actions.
+# Publishes the page that passed the tests. In the repository's settings, set the source of Pages to GitHub Actions.
 name: Pages
 
 on:
@@ -22,7 +22,8 @@ jobs:
       url: ${{ steps.deploy.outputs.page_url }}
     steps:
       - uses: actions/checkout@v4
-      - run: cargo xtask build
+      # It leaves the page that it tested in dist/.
+      - run: .ci/run
       - uses: actions/upload-pages-artifact@v3
         with:
           path: dist

@@ -9,9 +9,13 @@ jobs:
   pack:
     strategy:
       matrix:
-        # An older Ubuntu, so that the binary starts on a cluster's older C library.
-        os: [ubuntu-22.04, ubuntu-22.04-arm, macos-latest]
+        include:
+          # Built against glibc 2.36, so that the binary starts on a C library older than the runner's.
+          - { os: ubuntu-24.04, container: "rust:1-bookworm" }
+          - { os: ubuntu-24.04-arm, container: "rust:1-bookworm" }
+          - { os: macos-latest }
     runs-on: ${{ matrix.os }}
+    container: ${{ matrix.container }}
     steps:
       - uses: actions/checkout@v4
       - run: cargo xtask dist

@@ -6,7 +6,7 @@ use kernels::Kernels;
 use shared::{Assessment, Memory, Opinion, Passage, PassageAlone, Query, Reading, Said};
 
 use crate::{
-    Adapter, AdapterCard, Completion, Decoder, Error, Head, Prompter, Request, Sampling, Shown,
+    Adapter, AdapterCard, Completion, Decoder, Error, Head, PromptText, Prompter, Request, Sampling,
     demonstrations,
     generate::{Generator, Prefix},
 };
@@ -54,7 +54,7 @@ impl<B: Kernels> Default for LastQuestion<B> {
 
 /// What the adapter and one of its heads make of a prompt.
 struct Output {
-    shown: Shown,
+    shown: PromptText,
     completion: Completion,
     opinion: Opinion,
 }
@@ -132,7 +132,7 @@ impl<B: Kernels> Assessor<'_, B> {
         self.backbone_answers_to(&self.fit(queries)?).await
     }
 
-    async fn backbone_answers_to(&self, shown: &[Shown]) -> Result<Vec<String>, Error> {
+    async fn backbone_answers_to(&self, shown: &[PromptText]) -> Result<Vec<String>, Error> {
         let examples = demonstrations::open_book_with_refusal();
         let said = self.untrained(shown.iter().map(|one| self.prompter.prompt(&examples, one)), None).await?;
         Ok(said.into_iter().map(|completion| completion.text).collect())
@@ -147,26 +147,26 @@ impl<B: Kernels> Assessor<'_, B> {
         assessment
     }
 
-    fn fit(&self, queries: &[Query]) -> Result<Vec<Shown>, Error> {
+    fn fit(&self, queries: &[Query]) -> Result<Vec<PromptText>, Error> {
         queries.iter().map(|query| self.prompter.fit(query)).collect()
     }
 
-    async fn read(&self, shown: &[Shown], on_opinion: &dyn Fn(Opinion)) -> Result<Vec<Output>, Error> {
+    async fn read(&self, shown: &[PromptText], on_opinion: &dyn Fn(Opinion)) -> Result<Vec<Output>, Error> {
         self.run(&self.adapter.rag, shown, 1, on_opinion).await
     }
 
-    async fn params(&self, shown: &[Shown]) -> Result<Vec<Opinion>, Error> {
+    async fn params(&self, shown: &[PromptText]) -> Result<Vec<Opinion>, Error> {
         if !self.adapter.has_param_head {
             return Ok(vec![Opinion::from_evidence([0.0; 4]); shown.len()]);
         }
-        let questions: Vec<Shown> = shown.iter().map(Shown::closed_book).collect();
+        let questions: Vec<PromptText> = shown.iter().map(PromptText::closed_book).collect();
         let outputs = self.run(&self.adapter.param, &questions, 0, &|_| {}).await?;
         Ok(outputs.into_iter().map(|output| output.opinion).collect())
     }
 
     async fn recall(
         &self,
-        shown: &[Shown],
+        shown: &[PromptText],
         prefix: Option<&mut Option<Prefix<B>>>,
     ) -> Result<Vec<Completion>, Error> {
         let examples = demonstrations::recall();
@@ -187,7 +187,7 @@ impl<B: Kernels> Assessor<'_, B> {
     async fn run(
         &self,
         head: &Head<B>,
-        shown: &[Shown],
+        shown: &[PromptText],
         samples: usize,
         on_opinion: &dyn Fn(Opinion),
     ) -> Result<Vec<Output>, Error> {
@@ -204,7 +204,7 @@ impl<B: Kernels> Assessor<'_, B> {
         };
         let generator = Generator::new(self.decoder, Some(self.adapter), self.prompter, Sampling::GREEDY);
         let completions = generator.run(&requests, None, read_head).await?;
-        let output = |((shown, mut completions), opinion): ((&Shown, Vec<Completion>), _)| Output {
+        let output = |((shown, mut completions), opinion): ((&PromptText, Vec<Completion>), _)| Output {
             shown: shown.clone(),
             completion: completions.pop().unwrap_or_default(),
             opinion,

@@ -174,11 +174,16 @@ impl<B: Kernels> BlockPass<'_, B> {
         }
     }
 
-    fn norm(&self, x: B::Activations, gain: &Tensor<B, 1>) -> B::Activations {
-        B::rms_norm(x, gain.clone(), self.config.epsilon)
+    fn norm(&self, x: B::Activations, norm_weight: &Tensor<B, 1>) -> B::Activations {
+        B::rms_norm(x, norm_weight.clone(), self.config.epsilon)
     }
 
-    fn norm_backward(&self, grad: B::Activations, x: B::Activations, gain: &Tensor<B, 1>) -> B::Activations {
-        B::rms_norm_backward(grad, x, gain.clone(), self.config.epsilon)
+    fn norm_backward(
+        &self,
+        grad: B::Activations,
+        x: B::Activations,
+        norm_weight: &Tensor<B, 1>,
+    ) -> B::Activations {
+        B::rms_norm_backward(grad, x, norm_weight.clone(), self.config.epsilon)
     }
 }

@@ -1,7 +1,7 @@
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde::{Deserialize, Serialize};
 use shared::{calibration::Calibration, objective::HeadKind};
 
-use crate::{Error, Quantisation, Template, bundle::Entry};
+use crate::{Error, Quantisation, Template, bundle::Entry, parse_versioned};
 
 /// An adapter's `era.json`: what is needed, beside its weights, to run it as it was trained.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -20,7 +20,6 @@ pub struct AdapterCard {
     #[serde(default)]
     pub heads: HeadKind,
     /// The weight files' sizes and hashes.
-    #[serde(default)]
     pub files: Vec<Entry>,
     /// The base of the model that it was distilled from.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -68,15 +67,5 @@ impl AdapterCard {
 
     pub fn parse(json: &[u8]) -> Result<Self, Error> {
         parse_versioned(Self::FILE, json, Self::FORMAT_VERSION)
-    }
-}
-
-/// A file from a later release is named as such, and not as damaged.
-pub fn parse_versioned<T: DeserializeOwned>(file: &str, json: &[u8], newest: u64) -> Result<T, Error> {
-    let damaged = |error| Error::damaged(file, error);
-    let value: serde_json::Value = serde_json::from_slice(json).map_err(damaged)?;
-    match value["format_version"].as_u64() {
-        Some(version) if version > newest => Err(Error::NewerFormat { file: file.to_owned(), version }),
-        _ => serde_json::from_value(value).map_err(damaged),
     }
 }

@@ -6,7 +6,7 @@ use burn::tensor::Tensor;
 use kernels::{Compute, Kernels, Precision, Vocabulary, Weights};
 
 use crate::{
-    Config, Decoder, Error, Held, Quantisation,
+    Config, Decoder, Error, Quantisation, WeightFormat,
     block::{Block, Projection},
 };
 
@@ -15,16 +15,16 @@ pub const VOCABULARY_CHUNK: usize = 8192;
 
 /// A tensor that a decoder needs.
 #[derive(Clone, Debug)]
-pub struct Wanted {
+pub struct TensorSpec {
     pub name: String,
-    /// `[outputs, inputs]`, or `[features]` for a norm's gain.
+    /// `[outputs, inputs]`, or `[features]` for a norm's weight.
     pub shape: Vec<usize>,
     /// `None` keeps the checkpoint's.
     pub precision: Option<Precision>,
 }
 
-impl Wanted {
-    /// A gain is one row.
+impl TensorSpec {
+    /// A norm's weight is one row.
     pub fn matrix_shape(&self) -> [usize; 2] {
         let width = self.shape[self.shape.len() - 1];
         [self.shape.iter().product::<usize>() / width, width]
@@ -50,23 +50,27 @@ fn weight_of(module: &str) -> String {
     format!("{module}.weight")
 }
 
-pub fn wanted_tensors(config: &Config, quantisation: Quantisation) -> Vec<Wanted> {
+pub fn tensor_specs(config: &Config, quantisation: Quantisation) -> Vec<TensorSpec> {
     let mut wanted = Vec::new();
-    let mut add = |module: &str, shape: &[usize], held: Held| {
-        wanted.push(Wanted { name: weight_of(module), shape: shape.to_vec(), precision: held.precision() });
+    let mut add = |module: &str, shape: &[usize], format: WeightFormat| {
+        wanted.push(TensorSpec {
+            name: weight_of(module),
+            shape: shape.to_vec(),
+            precision: format.precision(),
+        });
     };
     add(EMBEDDING, &[config.vocabulary, config.hidden], quantisation.embedding);
     if !config.tied_embedding {
         add(OUTPUT, &[config.vocabulary, config.hidden], quantisation.embedding);
     }
-    add(FINAL_NORM, &[config.hidden], Held::None);
+    add(FINAL_NORM, &[config.hidden], WeightFormat::None);
     let head_norms = if config.head_norms { &HEAD_NORMS[..] } else { &[] };
     for layer in 0..config.layers {
         for norm in BLOCK_NORMS {
-            add(&in_layer(layer, norm), &[config.hidden], Held::None);
+            add(&in_layer(layer, norm), &[config.hidden], WeightFormat::None);
         }
         for norm in head_norms {
-            add(&in_layer(layer, norm), &[config.head_dim], Held::None);
+            add(&in_layer(layer, norm), &[config.head_dim], WeightFormat::None);
         }
         for which in Projection::ALL {
             add(&which.path(layer), &which.shape(config), quantisation.blocks);
@@ -82,24 +86,25 @@ impl<B: Kernels> Decoder<B> {
         quantisation: Quantisation,
         compute: Compute,
         device: &B::Device,
-        read: &mut dyn FnMut(&Wanted) -> Result<Weights, Error>,
+        read: &mut dyn FnMut(&TensorSpec) -> Result<Weights, Error>,
     ) -> Result<Self, Error> {
-        let wanted = wanted_tensors(config, quantisation);
-        let wanted: HashMap<&str, &Wanted> =
+        let wanted = tensor_specs(config, quantisation);
+        let wanted: HashMap<&str, &TensorSpec> =
             wanted.iter().map(|tensor| (tensor.name.as_str(), tensor)).collect();
         let mut weights = |module: &str| read(wanted[weight_of(module).as_str()]);
-        let gain = |weights: Weights| Tensor::from_floats(&weights.row(0)[..], device);
+        let norm_weight = |weights: Weights| Tensor::from_floats(&weights.row(0)[..], device);
         let embedding = B::matrix(weights(EMBEDDING)?, device);
         let output =
             if config.tied_embedding { embedding.clone() } else { B::matrix(weights(OUTPUT)?, device) };
-        let norm = gain(weights(FINAL_NORM)?);
+        let norm = norm_weight(weights(FINAL_NORM)?);
         let block = |layer: usize| {
-            let mut gains = |modules: [&str; 2]| {
-                let [first, second] = modules.map(|module| weights(&in_layer(layer, module)).map(gain));
+            let mut norm_weights = |modules: [&str; 2]| {
+                let [first, second] =
+                    modules.map(|module| weights(&in_layer(layer, module)).map(norm_weight));
                 Ok::<_, Error>([first?, second?])
             };
-            let [attention_norm, mlp_norm] = gains(BLOCK_NORMS)?;
-            let head_norms = config.head_norms.then(|| gains(HEAD_NORMS)).transpose()?;
+            let [attention_norm, mlp_norm] = norm_weights(BLOCK_NORMS)?;
+            let head_norms = config.head_norms.then(|| norm_weights(HEAD_NORMS)).transpose()?;
             let matrix = |which: Projection| Ok((which, B::matrix(weights(&which.path(layer))?, device)));
             let matrices = Projection::ALL.into_iter().map(matrix).collect::<Result<_, Error>>()?;
             Ok(Block { attention_norm, head_norms, mlp_norm, matrices })

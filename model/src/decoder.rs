@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
-use burn::tensor::{Int, Tensor, TensorData, backend::Backend};
+use burn::tensor::{Int, Tensor, TensorData};
 use kernels::{Arithmetic, Compute, Dropout, Heads, Kernels, Mask, Rotation, Rows, Vocabulary};
 
 use crate::{
-    Adapter, Config, Error, Forest, Head,
+    Adapter, Config, Forest, Head,
     block::{Block, BlockPass, Saved},
     cache::BlockCache,
 };
@@ -67,17 +67,6 @@ enum Kept<B: Kernels> {
 /// Passes are of equal length, so that none is left with too few tokens to be efficient.
 fn pass_tokens(pending: usize) -> usize {
     pending.div_ceil(pending.div_ceil(TOKENS_PER_PASS))
-}
-
-/// Reads a tensor back without blocking, which wasm cannot do, and refuses NaN and infinity.
-pub async fn read_values<B: Backend, const D: usize>(tensor: Tensor<B, D>) -> Result<Vec<f32>, Error> {
-    let data = tensor.into_data_async().await?;
-    let values: Vec<f32> = data.into_vec().map_err(|error| Error::Device(format!("{error:?}")))?;
-    if values.iter().fold(true, |finite, value| finite & value.is_finite()) {
-        Ok(values)
-    } else {
-        Err(Error::NotFinite)
-    }
 }
 
 impl<B: Kernels> Decoder<B> {

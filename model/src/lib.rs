@@ -2,6 +2,7 @@
 //! Assessment. It touches no file and no network, and runs natively and in wasm.
 
 mod adapter;
+mod adapter_outputs;
 mod assess;
 mod block;
 pub mod bundle;
@@ -17,26 +18,31 @@ mod generate;
 mod lora;
 pub mod peft;
 mod prompt;
+mod prompt_text;
 mod quantisation;
-mod reading;
+mod read_back;
 mod sampling;
-mod shards;
 mod template;
+mod versioned;
+mod weight_files;
 
 pub use adapter::{AdapterShape, AdapterWeights};
+pub use adapter_outputs::{AdapterOutput, adapter_outputs};
 pub use assess::{AssessmentInput, Assessor, Extras, LastQuestion};
-pub use card::{AdapterCard, BaseModel, parse_versioned};
-pub use checkpoint::{VOCABULARY_CHUNK, Wanted, wanted_tensors};
+pub use card::{AdapterCard, BaseModel};
+pub use checkpoint::{TensorSpec, VOCABULARY_CHUNK, tensor_specs};
 pub use config::Config;
-pub use decoder::{Decoder, DropoutPlan, TOKENS_PER_PASS, Trace, read_values};
+pub use decoder::{Decoder, DropoutPlan, TOKENS_PER_PASS, Trace};
 pub use error::Error;
 pub use forest::Forest;
 pub use generate::{BATCH_TOKENS, Completion, Ending, Request, generate};
 pub use kernels::{Compute, Precision};
 pub use lora::{Adapter, Head};
-pub use prompt::{Demonstration, Prompter, Shown};
-pub use quantisation::{Held, Quantisation};
-pub use reading::{Read, read};
+pub use prompt::Prompter;
+pub use prompt_text::{Demonstration, PromptText};
+pub use quantisation::{Quantisation, WeightFormat};
+pub use read_back::read_values;
 pub use sampling::Sampling;
-pub use shards::{Shard, Shards, write_header};
 pub use template::{PromptLimits, Template, TemplateKind};
+pub use versioned::parse_versioned;
+pub use weight_files::{WeightFile, WeightFiles, write_header};

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use crate::{
-    AdapterShape, AdapterWeights, Config, Error, adapter::Part, block::Projection, shards::precision_of,
+    AdapterShape, AdapterWeights, Config, Error, adapter::Part, block::Projection, weight_files::precision_of,
 };
 
 pub const CONFIG_FILE: &str = "adapter_config.json";

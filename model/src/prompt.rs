@@ -1,50 +1,14 @@
 //! Text to tokens and back: the one prompt builder of labelling, training, evaluation and the page.
 
-use serde::{Deserialize, Serialize};
 use shared::{LeftOut, Passage, Query};
 use tokenizers::{Encoding, NormalizedString, Tokenizer};
 
-use crate::{Config, Ending, Error, Template, TemplateKind, bundle::TOKENIZER_FILE as FILE, demonstrations};
+use crate::{
+    Config, Demonstration, Ending, Error, PromptText, Template, TemplateKind, bundle::TOKENIZER_FILE as FILE,
+    demonstrations,
+};
 
 const QUOTED_CHARACTERS: usize = 40;
-
-/// A question and its passages as the model sees them: one line each, trimmed to fit.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Shown {
-    pub question: String,
-    pub passages: Vec<String>,
-    #[serde(skip)]
-    pub left_out: Vec<LeftOut>,
-}
-
-impl Shown {
-    pub fn new(question: &str, passages: &[&str]) -> Self {
-        let passages = passages.iter().map(|&passage| passage.to_owned()).collect();
-        Self { question: question.into(), passages, left_out: Vec::new() }
-    }
-
-    pub fn closed_book(&self) -> Self {
-        Self::new(&self.question, &[])
-    }
-
-    pub fn trimmed_tokens(&self) -> usize {
-        self.left_out.iter().map(|part| part.tokens).sum()
-    }
-}
-
-/// A worked example in a few-shot prompt.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Demonstration {
-    #[serde(flatten)]
-    pub shown: Shown,
-    pub answer: String,
-}
-
-impl Demonstration {
-    pub fn new(passages: &[&str], question: &str, answer: &str) -> Self {
-        Self { shown: Shown::new(question, passages), answer: answer.into() }
-    }
-}
 
 pub struct Prompter {
     /// Reads special tokens' names as ordinary text, so that a user's text cannot end a turn.
@@ -86,7 +50,7 @@ impl Builder<'_> {
         Ok(self.text(frame))
     }
 
-    fn turn(&mut self, shown: &Shown) -> Result<&mut Self, Error> {
+    fn turn(&mut self, shown: &PromptText) -> Result<&mut Self, Error> {
         let template = &self.prompter.template;
         for passage in &shown.passages {
             self.frame(&template.passage_prefix)?.text(passage).frame(&template.passage_suffix)?;
@@ -163,21 +127,26 @@ impl Prompter {
     }
 
     /// Trims the passages from the end until the prompt fits. The question is never trimmed.
-    pub fn fit(&self, query: &Query) -> Result<Shown, Error> {
+    pub fn fit(&self, query: &Query) -> Result<PromptText, Error> {
         self.fit_within(query, 0, usize::MAX)
     }
 
     /// As [`Self::fit`], leaving out all but the first `most_passages`.
-    pub fn fit_first(&self, query: &Query, most_passages: usize) -> Result<Shown, Error> {
+    pub fn fit_first(&self, query: &Query, most_passages: usize) -> Result<PromptText, Error> {
         self.fit_within(query, 0, most_passages)
     }
 
     /// As [`Self::fit`], leaving room for a given answer that may be longer than a generated one.
-    pub fn fit_beside(&self, query: &Query, answer_tokens: usize) -> Result<Shown, Error> {
+    pub fn fit_beside(&self, query: &Query, answer_tokens: usize) -> Result<PromptText, Error> {
         self.fit_within(query, answer_tokens, usize::MAX)
     }
 
-    fn fit_within(&self, query: &Query, answer_tokens: usize, most_passages: usize) -> Result<Shown, Error> {
+    fn fit_within(
+        &self,
+        query: &Query,
+        answer_tokens: usize,
+        most_passages: usize,
+    ) -> Result<PromptText, Error> {
         let answer = answer_tokens.max(self.template.limits.max_answer_tokens);
         let budget = self.window.saturating_sub(answer);
         let numbered = (1..).zip(&query.passages);
@@ -188,7 +157,7 @@ impl Prompter {
         let lengths = lengths.collect::<Result<Vec<usize>, Error>>()?;
         let starts = lengths.iter().scan(0, |end, length| Some(std::mem::replace(end, *end + length)));
         let reached = starts.take_while(|&start| start < budget).count().min(most_passages);
-        let mut shown = Shown::new(&one_line(&query.question), &[]);
+        let mut shown = PromptText::new(&one_line(&query.question), &[]);
         shown.passages = lines[..reached].to_vec();
         self.trim(&mut shown, answer)?;
 
@@ -206,7 +175,7 @@ impl Prompter {
         Ok(shown)
     }
 
-    fn trim(&self, shown: &mut Shown, answer: usize) -> Result<(), Error> {
+    fn trim(&self, shown: &mut PromptText, answer: usize) -> Result<(), Error> {
         let budget = self.window.saturating_sub(answer);
         loop {
             let tokens = self.prompt(&[], shown)?.len();
@@ -227,7 +196,7 @@ impl Prompter {
     }
 
     /// It ends before the answer's leading space, so every answer follows the same ids.
-    pub fn prompt(&self, demonstrations: &[Demonstration], shown: &Shown) -> Result<Vec<u32>, Error> {
+    pub fn prompt(&self, demonstrations: &[Demonstration], shown: &PromptText) -> Result<Vec<u32>, Error> {
         let template = &self.template;
         let mut builder = self.builder(self.start.clone());
         builder.frame(&template.opening)?;
@@ -245,7 +214,7 @@ impl Prompter {
     }
 
     /// The question alone, after three examples that show an untrained model to answer in a few words.
-    pub fn memory_prompt(&self, shown: &Shown) -> Result<Vec<u32>, Error> {
+    pub fn memory_prompt(&self, shown: &PromptText) -> Result<Vec<u32>, Error> {
         self.prompt(&demonstrations::closed_book(), &shown.closed_book())
     }
 

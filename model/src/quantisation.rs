@@ -4,15 +4,15 @@ use serde::{Deserialize, Serialize};
 /// How the base's frozen matrices are held.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Quantisation {
-    pub blocks: Held,
+    pub blocks: WeightFormat,
     /// The output layer too.
-    pub embedding: Held,
+    pub embedding: WeightFormat,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
-pub enum Held {
+pub enum WeightFormat {
     /// As the checkpoint has them.
     #[default]
     None,
@@ -21,7 +21,7 @@ pub enum Held {
     F32,
 }
 
-impl Held {
+impl WeightFormat {
     pub fn precision(self) -> Option<Precision> {
         match self {
             Self::None => None,

@@ -5,24 +5,14 @@ use std::{
     ops::Range,
 };
 
-pub use crate::refusals::refusal_wording;
 use crate::{
     metrics::share,
-    words::{Kind, Word, words},
+    words::{Kind, Word, telling_words, words},
 };
+pub use crate::{refusals::refusal_wording, words::normalise};
 
 /// What the model says when it abstains.
 pub const ABSTENTION: &str = "I don't know";
-
-/// NFKD without accents, lower case, punctuation as space, no English articles, single spaces. What changes
-/// the meaning stays: a number's sign and decimal point, the signs of `C++`, and the A of "vitamin A".
-pub fn normalise(text: &str) -> String {
-    telling_words(text).join(" ")
-}
-
-fn telling_words(text: &str) -> Vec<String> {
-    words(text).into_iter().filter(|word| word.kind == Kind::Word).map(|word| word.text).collect()
-}
 
 /// Whether it says yes or no, alone or before a reason. "No. 5" and "No Doubt" say neither.
 pub fn yes_or_no(text: &str) -> Option<bool> {
@@ -44,7 +34,7 @@ pub fn is_abstention(output: &str) -> bool {
     normalise(output) == normalise(ABSTENTION)
 }
 
-/// Exact match with any alias after normalising. An alias that would normalise to nothing, such as
+/// The C of Eq. 1 and 3: exact match with any alias after normalising. An alias that would normalise to nothing, such as
 /// "The The", is compared as written. An empty output is wrong.
 pub fn is_correct(output: &str, aliases: &[String]) -> bool {
     let normalised = normalise(output);

@@ -2,7 +2,7 @@
 
 use crate::{Opinion, PerQuadrant, Quadrant, answers};
 
-/// A mass function. The three masses sum to 1.
+/// A mass function, which Eq. 10 and 11 make of an [`Opinion`]. The three masses sum to 1.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Masses {
     pub supported: f64,
@@ -26,12 +26,12 @@ impl From<&Opinion> for Masses {
 }
 
 impl Masses {
-    /// κ, the mass that the two sources put on opposite verdicts.
+    /// Eq. 12: κ, the mass that the two sources put on opposite verdicts.
     pub fn conflict(&self, other: &Self) -> f64 {
         self.supported * other.unsupported + self.unsupported * other.supported
     }
 
-    /// Dempster's rule of combination.
+    /// Dempster's rule of combination. The paper uses only its κ.
     pub fn combine(&self, other: &Self) -> Result<Self, TotalConflict> {
         let agreeing = |mine: f64, theirs: f64| mine * theirs + (mine * other.either + self.either * theirs);
         let supported = agreeing(self.supported, other.supported);
@@ -66,17 +66,17 @@ impl Claim<'_> {
     }
 }
 
-/// κ between the two heads.
+/// Eq. 12 for the two heads.
 pub fn kappa(rag: &Opinion, param: &Opinion) -> f64 {
     Masses::from(rag).conflict(&param.into())
 }
 
-/// w_ds = 1 + γ · κ · (1 − u_rag), the weight of a pair's DPO term.
+/// Eq. 13: w_ds = 1 + γ · κ · (1 − u_rag), the weight of a pair's DPO term.
 pub fn conflict_weight(rag: &Opinion, param: &Opinion, gamma: f64) -> f64 {
     1.0 + gamma * kappa(rag, param) * (1.0 - rag.uncertainty)
 }
 
-/// The gradients of w_ds with respect to α_rag and α_param.
+/// The gradients of Eq. 13 with respect to α_rag and α_param.
 pub(crate) fn conflict_weight_gradients(rag: &Opinion, param: &Opinion, gamma: f64) -> [PerQuadrant; 2] {
     let kappa = kappa(rag, param);
     let kappa_gradient = |own: &Opinion, other: &Opinion| {

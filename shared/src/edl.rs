@@ -11,7 +11,7 @@ pub struct Term {
     pub gradient: PerQuadrant,
 }
 
-/// L_fit = ψ(S) − ψ(α_y), the expected cross-entropy under Dir(α).
+/// Eq. 6: L_fit = ψ(S) − ψ(α_y), the expected cross-entropy under Dir(α).
 pub fn fit(alpha: PerQuadrant, label: Quadrant) -> Term {
     let strength: f64 = alpha.iter().sum();
     let mut gradient = [strength.trigamma(); 4];
@@ -19,7 +19,8 @@ pub fn fit(alpha: PerQuadrant, label: Quadrant) -> Term {
     Term { value: strength.digamma() - alpha[label.index()].digamma(), gradient }
 }
 
-/// L_KL = KL[Dir(α̃) ‖ Dir(1)], where α̃ is α without the evidence for the label.
+/// Eq. 7: L_KL = KL[Dir(α̃) ‖ Dir(1)], where α̃ = y + (1 − y) ⊙ α is α without the evidence for the label.
+/// The paper omits that plus.
 pub fn kl(mut alpha: PerQuadrant, label: Quadrant) -> Term {
     alpha[label.index()] = 1.0;
     let mut term = vacuity(alpha);
@@ -46,7 +47,7 @@ pub fn distillation(alpha: PerQuadrant, teacher: [f64; 2]) -> Term {
     }
 }
 
-/// The α of Supported and of Unsupported.
+/// The α of Supported and of Unsupported, the two sets of Eq. 10.
 pub fn reduced(alpha: PerQuadrant) -> [f64; 2] {
     let side = |gold: bool| Quadrant::ALL.into_iter().filter(move |quadrant| quadrant.is_gold() == gold);
     [true, false].map(|gold| side(gold).map(|quadrant| alpha[quadrant.index()]).sum())
@@ -66,7 +67,7 @@ fn expected_logs<const K: usize>(alpha: [f64; K]) -> [f64; K] {
     alpha.map(|own| own.digamma() - of_all)
 }
 
-/// L_EDL with the KL term weighted by `lambda`.
+/// Eq. 8: L_EDL, with the KL term weighted by `lambda`.
 pub fn loss(alpha: PerQuadrant, label: Quadrant, lambda: f64) -> Term {
     let (fit, kl) = (fit(alpha, label), kl(alpha, label));
     Term {
@@ -75,7 +76,7 @@ pub fn loss(alpha: PerQuadrant, label: Quadrant, lambda: f64) -> Term {
     }
 }
 
-/// λ_t = `final_lambda` · min(1, t / `anneal_steps`).
+/// The λ_t of Eq. 8:  `final_lambda` · min(1, t / `anneal_steps`).
 pub fn annealed_lambda(step: usize, anneal_steps: usize, final_lambda: f64) -> f64 {
     if step >= anneal_steps { final_lambda } else { final_lambda * step as f64 / anneal_steps as f64 }
 }

@@ -1,4 +1,7 @@
 //! ERA's maths, in f64 and without I/O, so that the trainer and the page run the same formulas.
+//!
+//! "Eq." and "Table" cite the paper, "ERA: Evidence-based Reliability Alignment for Honest Retrieval-Augmented
+//! Generation". Calibration, distillation, junk and `contradiction` are not in it.
 
 pub mod answers;
 mod assessment;

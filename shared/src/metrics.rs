@@ -1,4 +1,4 @@
-//! The paper's metrics.
+//! The metrics of the paper's Table 1, whose formulas omit that an answer must be correct.
 
 use serde::{Deserialize, Serialize};
 

@@ -2,7 +2,7 @@
 //!
 //! L = w_ds · L_DPO + edl_weight · (L_EDL(rag) + L_EDL(param)) + sft_weight · L_SFT
 //!
-//! Its ablations, DTA and distillation are settings of it.
+//! This is Eq. 16, which omits the weights, with Eq. 9 for the two heads. Its ablations, DTA and distillation are settings of it.
 
 use serde::{Deserialize, Serialize};
 
@@ -175,8 +175,10 @@ impl Objective {
         let (policy, reference) = (outputs.policy, target.reference);
         let margin =
             self.beta * ((policy.chosen - reference.chosen) - (policy.rejected - reference.rejected));
+        // Eq. 14: −ln σ(margin).
         let dpo = softplus(-margin);
         let tokens = target.chosen_tokens.max(1) as f64;
+        // Eq. 15, on the chosen answer and on a teacher's tokens.
         let (sft, teacher_tokens) = (-policy.chosen / tokens, -outputs.taught / tokens);
 
         let [rag, param] =

@@ -19,12 +19,12 @@ pub struct Opinion {
 }
 
 impl Opinion {
-    /// The opinion of a head whose logits are z: e = softplus(z).
+    /// The opinion of a head whose logits are z, by Eq. 4: e = softplus(z).
     pub fn from_logits(logits: PerQuadrant) -> Self {
         Self::from_evidence(logits.map(softplus))
     }
 
-    /// `evidence` must not be negative.
+    /// Eq. 5. `evidence` must not be negative.
     pub fn from_evidence(evidence: PerQuadrant) -> Self {
         let alpha = evidence.map(|e| e + 1.0);
         let strength: f64 = alpha.iter().sum();
@@ -36,7 +36,7 @@ impl Opinion {
         Self { alpha: probabilities.map(|p| 1.0 + 1e6 * p), belief: probabilities, uncertainty: 0.0 }
     }
 
-    /// S = Σα
+    /// The S = Σα of Eq. 5.
     pub fn strength(&self) -> f64 {
         self.alpha.iter().sum()
     }

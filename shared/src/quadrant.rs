@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 /// One number for each quadrant, in the order of [`Quadrant::ALL`].
 pub type PerQuadrant = [f64; 4];
 
-/// Whether the backbone Knows the answer closed-book (K or U), and whether the passages are Gold
-/// or Noisy (G or N).
+/// Whether the backbone Knows the answer closed-book (K or U, Eq. 1 and 3), and whether the passages are Gold
+/// or Noisy (G or N, Eq. 2).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Quadrant {
     KG,

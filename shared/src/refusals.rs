@@ -1,6 +1,6 @@
 //! The other ways in which a system, or a person who fills in a sheet, says "I don't know".
 
-use crate::answers::normalise;
+use crate::words::normalise;
 
 /// A text that is only this.
 #[rustfmt::skip]

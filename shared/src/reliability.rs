@@ -1,4 +1,5 @@
-//! How far a head's probabilities can be believed, and how far two heads are apart.
+//! How far a head's probabilities can be believed, and how far two heads are apart. The paper's analyses use both, and
+//! give no equation.
 
 use crate::PerQuadrant;
 

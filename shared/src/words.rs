@@ -26,6 +26,16 @@ pub struct Word {
     pub span: Range<usize>,
 }
 
+/// NFKD without accents, lower case, punctuation as space, no English articles, single spaces. What changes
+/// the meaning stays: a number's sign and decimal point, the signs of `C++`, and the A of "vitamin A".
+pub fn normalise(text: &str) -> String {
+    telling_words(text).join(" ")
+}
+
+pub fn telling_words(text: &str) -> Vec<String> {
+    words(text).into_iter().filter(|word| word.kind == Kind::Word).map(|word| word.text).collect()
+}
+
 struct Folded<'a> {
     text: &'a str,
     /// Each with the first byte of the character that it came from.

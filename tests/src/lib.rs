@@ -10,7 +10,9 @@ use std::{
 };
 
 use engine::{Device, Engine, Source};
-use model::{AdapterWeights, Compute, Config, PromptLimits, Prompter, Quantisation, Shown, Template, peft};
+use model::{
+    AdapterWeights, Compute, Config, PromptLimits, PromptText, Prompter, Quantisation, Template, peft,
+};
 use safetensors::SafeTensors;
 
 pub const SMOLLM2: &str = "HuggingFaceTB/SmolLM2-135M-Instruct";
@@ -21,8 +23,8 @@ pub const PASSAGE: &str = "The Velmont Bridge opened in 1931, and cost $46 a met
 pub const QUESTION: &str = "When did the Velmont Bridge open?";
 
 /// The question whose prompts and logits the fixtures hold.
-pub fn oracle_question() -> Shown {
-    Shown::new(QUESTION, &[PASSAGE])
+pub fn oracle_question() -> PromptText {
+    PromptText::new(QUESTION, &[PASSAGE])
 }
 
 pub fn repository() -> PathBuf {
@@ -97,7 +99,8 @@ impl Loaded {
         let files = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
         let shards: Vec<PathBuf> =
             files.filter(|path| path.extension().is_some_and(|end| end == "safetensors")).collect();
-        let engine = engine::load(devices, &config, quantisation, compute, &Source::Shards(shards)).unwrap();
+        let engine =
+            engine::load(devices, &config, quantisation, compute, &Source::WeightFiles(shards)).unwrap();
         Self { engine, config, folder: folder.to_owned() }
     }
 

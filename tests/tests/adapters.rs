@@ -4,7 +4,7 @@ use std::fs;
 
 use engine::Device;
 use model::{
-    Held, Quantisation,
+    Quantisation, WeightFormat,
     bundle::{Entry, Manifest},
 };
 use serde_json::{Value, json};
@@ -127,7 +127,7 @@ fn max_error_withholds_by_the_stored_calibration_or_says_that_it_cannot() {
 #[test]
 fn a_bundle_holds_the_model_that_was_trained() {
     let scratch = Scratch::default();
-    for (run, held) in [("nf4", Held::Nf4), ("none", Held::None)] {
+    for (run, held) in [("nf4", WeightFormat::Nf4), ("none", WeightFormat::None)] {
         scratch.era(&format!(
             "run tiny.toml --out {run} --set quantisation.blocks={run} --set quantisation.embedding={run}"
         ));

@@ -4,6 +4,7 @@
 use std::{
     fs,
     process::{Child, Command, Stdio},
+    sync::Arc,
     thread,
     time::{Duration, Instant},
 };
@@ -86,6 +87,9 @@ fn soak_twenty_kills() {
 
 #[test]
 fn one_run_killed_in_every_stage_and_stopped_by_ctrl_c() {
+    // A background job starts with SIGINT ignored, and children inherit that. They do not inherit a handler.
+    signal_hook::flag::register_conditional_default(signal_hook::consts::SIGINT, Arc::new(true.into()))
+        .unwrap();
     let scratch = finished();
     // Labelling, the first epoch, the second, and evaluation.
     for (file, lines, name) in [

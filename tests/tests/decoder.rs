@@ -3,7 +3,7 @@
 use std::{fs, path::PathBuf};
 
 use engine::Device;
-use model::{Config, Held, Quantisation, Request, Sampling, Template};
+use model::{Config, Quantisation, Request, Sampling, Template, WeightFormat};
 use serde_json::{Value, json};
 use shared::{Passage, Query};
 use tests::{
@@ -58,7 +58,7 @@ fn smollm2_in_nf4_matches_bitsandbytes() {
     let loaded = Loaded::quantised(
         &smollm2(),
         &[Device::CPU],
-        Quantisation { blocks: Held::Nf4, embedding: Held::Nf4 },
+        Quantisation { blocks: WeightFormat::Nf4, embedding: WeightFormat::Nf4 },
     );
     let logits = loaded.engine.logits(None, &[expected_ids("smollm2-expected", "prompt")]).unwrap();
     let kept: Vec<f32> =

@@ -23,7 +23,7 @@ const COMMIT: &str = "0123456789abcdef0123456789abcdef01234567";
 
 /// Has the tiny Llama, which is sharded, as `OWNER/model`. The owner's name says how it misbehaves.
 fn hub() -> Server {
-    let (was_busy, was_flaky) = (AtomicBool::new(false), AtomicBool::new(false));
+    let [was_busy, was_flaky, was_limited] = [false; 3].map(AtomicBool::new);
     Server::start(move |request| {
         let parts: Vec<&str> = request.url().split('/').skip(1).collect();
         let wait = |seconds| with_header(Response::empty(429).boxed(), "Retry-After", seconds);
@@ -32,6 +32,9 @@ fn hub() -> Server {
             ["api", "models", "broken", ..] => Response::empty(500).boxed(),
             ["api", "models", "swamped", ..] => wait("86400"),
             ["api", "models", "busy", ..] if !was_busy.swap(true, SeqCst) => wait("3"),
+            ["api", "models", "limited", ..] if !was_limited.swap(true, SeqCst) => {
+                with_header(Response::empty(429).boxed(), "RateLimit", r#""api";r=0;t=4"#)
+            }
             ["api", "models", _, "model", "revision", "main"] => {
                 Response::from_string(json!({"sha": COMMIT}).to_string()).boxed()
             }
@@ -87,7 +90,9 @@ fn command(scratch: &Scratch, endpoint: &str, owner: &str) -> Command {
         .env("HF_HOME", scratch.path("hf"))
         .env("HF_ENDPOINT", endpoint)
         .env("HF_HUB_DOWNLOAD_TIMEOUT", "1");
-    command.env_remove("HF_HUB_CACHE").env_remove("HF_TOKEN").env_remove("HF_HUB_OFFLINE");
+    for name in ["HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE", "HF_TOKEN", "HF_TOKEN_PATH", "HF_HUB_OFFLINE"] {
+        command.env_remove(name);
+    }
     command
 }
 
@@ -124,7 +129,7 @@ fn a_download_waits_retries_resumes_and_then_works_offline() {
 
     let offline = || command(&scratch, &hub.url, "resuming").env("HF_HUB_OFFLINE", "1").output().unwrap();
     assert_failure(&offline(), 2, &["resuming/model", "HF_HUB_OFFLINE"]);
-    let partial = format!("hf/hub/models--resuming--model/snapshots/{COMMIT}-tokenizer.json.partial");
+    let partial = format!("hf/hub/models--resuming--model/blobs/{COMMIT}-tokenizer.json.incomplete");
     scratch.write(&partial, &fs::read(fixture("llama/tokenizer.json")).unwrap()[..900]);
     assert_eq!(stdout(label(&scratch, &hub.url, "resuming")), from_folder);
     assert_eq!(stdout(offline()), from_folder);
@@ -147,6 +152,9 @@ fn a_file_that_stalls_or_is_cut_is_named_and_never_cached() {
             }
         });
         assert_failure(&label(&scratch, &url, "open"), 1, &["config.json", "run again to resume"]);
+        assert!(
+            tests::command::files_under(&scratch.path("hf/hub/models--open--model/snapshots")).is_empty()
+        );
         assert_eq!(
             stdout(label(&scratch, &hub().url, "open")),
             scratch.era("label tiny.toml --data questions.jsonl")
@@ -170,4 +178,30 @@ fn another_base_than_the_adapters_is_refused_before_its_weights_are_fetched() {
     let fetched = tests::command::files_under(&scratch.path("hf"));
     assert!(fetched.iter().all(|path| path.extension().is_none_or(|ending| ending != "safetensors")));
     stdout(ask("llama", "plain"));
+}
+
+#[test]
+fn the_variables_of_huggingface_hub_and_its_rate_limit_are_honoured() {
+    let (scratch, hub) = (Scratch::default(), hub());
+    scratch.write("key", "secret\n");
+    for (name, value, cache) in [
+        ("XDG_CACHE_HOME", "~/xdg", "xdg/huggingface/hub"),
+        ("HF_HOME", "~/home", "home/hub"),
+        ("HUGGINGFACE_HUB_CACHE", "~/models", "models"),
+    ] {
+        let mut command = command(&scratch, &hub.url, "gated");
+        command.env_remove("HF_HOME").env("HOME", scratch.path("")).env("HF_TOKEN_PATH", "~/key");
+        stdout(command.env(name, value).output().unwrap());
+        assert!(
+            scratch
+                .path(cache)
+                .join("models--gated--model/snapshots")
+                .join(COMMIT)
+                .join("config.json")
+                .is_file(),
+            "{name}"
+        );
+    }
+    let notes = String::from_utf8(label(&scratch, &hub.url, "limited").stderr).unwrap();
+    assert!(notes.contains("a wait of 4 s"), "{notes}");
 }

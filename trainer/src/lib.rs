@@ -1,51 +1,27 @@
-//! The `era` command: questions in, an adapter with evidential heads and a report out.
+//! ERA in your own program: ask a model that knows when to say "I don't know", or train one.
+//!
+//! ```
+//! let model = trainer::Model::shipped()?;
+//! let passage = "Harrowmere was founded by Edda Quillon in 1742.";
+//!
+//! let assessment = model.assess("Who founded Harrowmere?", &[passage])?;
+//! assert_eq!(assessment.answer.as_deref(), Some("Edda Quillon"));
+//!
+//! let assessment = model.assess("Who founded Harrowmere?", &["The lake freezes in winter."])?;
+//! assert_eq!(assessment.answer, None);
+//! # Ok::<(), trainer::Error>(())
+//! ```
+//!
+//! [`Model`] assesses questions, and [`Run`] trains an adapter. Neither prints: notes and progress are
+//! [`tracing`](https://docs.rs/tracing) events. Build with `--release`, since the arithmetic is slow without it.
 
-#[macro_use]
-mod progress;
+mod assessing;
+mod running;
 
-mod adapter_folder;
-mod backbone;
-mod base;
-mod cli;
-mod commands;
-mod corpus;
-mod data;
-mod device_failure;
-mod diagnostics;
-mod endpoint;
-mod error;
-mod events;
-mod files;
-mod histogram;
-mod llm;
-mod machine;
-mod matching;
-mod memo;
-mod mix;
-mod options;
-mod recipe;
-mod run_folder;
-mod setup;
-mod shard;
-mod stages;
-mod study;
-#[cfg(test)]
-mod testing;
-
-use std::process::ExitCode;
-
-use clap::Parser;
-
-use crate::error::Error;
-
-/// Runs `era` on the process's arguments. The status is 0, 2 for bad usage or input, and 1 otherwise.
-pub fn main() -> ExitCode {
-    device_failure::end_on_any();
-    let (status, message) = match commands::execute(cli::Cli::parse()) {
-        Ok(()) | Err(Error::OutputClosed) => return ExitCode::SUCCESS,
-        Err(Error::Input(message)) => (2, message),
-        Err(Error::Failure(message)) => (1, message),
-    };
-    note!("error: {message}{}", if message.ends_with('?') { "" } else { "." });
-    ExitCode::from(status)
-}
+pub use assessing::{Model, ModelBuilder};
+pub use engine::DeviceChoice as Device;
+pub use model::Compute;
+pub use pipeline::evaluation::Evaluation;
+pub use running::Run;
+pub use shared::{Assessment, Passage, Query};
+pub use support::{Error, Result};

@@ -18,7 +18,7 @@ const TYPING_PAUSE: Duration = Duration::from_millis(800);
 
 /// An Assessment, with the text that it is about.
 #[derive(Clone, PartialEq)]
-pub struct Shown {
+pub struct AssessedCase {
     pub case: Case,
     /// The places of the passages that a limit on errors left out.
     pub unread: Vec<usize>,
@@ -43,9 +43,9 @@ pub struct Lab {
     pub limited: Memo<(Case, Vec<usize>)>,
     pub query: Memo<Result<Query, String>>,
     /// For the text in the form.
-    pub current: Memo<Option<Shown>>,
+    pub current: Memo<Option<AssessedCase>>,
     /// The latest that there was, so that figures move instead of vanishing.
-    pub shown: Memo<Option<Shown>>,
+    pub shown: Memo<Option<AssessedCase>>,
 }
 
 impl Lab {
@@ -69,7 +69,7 @@ impl Lab {
                 assessment.withhold_below(threshold.map_or(f64::INFINITY, |it| it.confidence));
             }
             let (case, unread) = limited.get();
-            Some(Shown { case, unread, assessment, recorded })
+            Some(AssessedCase { case, unread, assessment, recorded })
         });
         let lab = Self {
             client,
@@ -141,7 +141,7 @@ impl Lab {
     /// Both heads' opinions, which come before the answers do.
     pub fn evidence(self) -> Option<Evidence> {
         let running = self.client.running.read().as_ref().is_some_and(|(_, query)| self.is_current(query));
-        let of = |shown: &Shown| Evidence { rag: shown.assessment.rag, param: shown.assessment.param };
+        let of = |shown: &AssessedCase| Evidence { rag: shown.assessment.rag, param: shown.assessment.param };
         self.client.evidence.get().filter(|_| running).or_else(|| self.shown.read().as_ref().map(of))
     }
 

@@ -1,11 +1,12 @@
 //! The project's own commands, and what the browser tests share with them.
 
 mod dist;
+mod imports;
 mod stage;
 mod tasks;
 mod tools;
 
 pub use dist::dist;
 pub use stage::stage;
-pub use tasks::{Features, build, demo, soak, test};
+pub use tasks::{Features, build, check_imports, demo, soak, test};
 pub use tools::is_root;

@@ -9,6 +9,8 @@ use xtask::Features;
 enum Command {
     /// Run the formatters, linters and tests, with the release page in Chromium
     Test,
+    /// Check that imports run one way among each crate's top-level modules
+    Imports,
     /// Build the page and serve it
     Demo {
         /// Serve this adapter or run in place of the shipped one
@@ -45,6 +47,7 @@ enum Command {
 fn main() -> anyhow::Result<()> {
     match Command::parse() {
         Command::Test => xtask::test(),
+        Command::Imports => xtask::check_imports(),
         Command::Demo { adapter, port, features } => xtask::demo(adapter.as_deref(), port, features),
         Command::Build { adapter, features } => xtask::build(adapter.as_deref(), features),
         Command::Dist { profile, features } => xtask::dist(&profile, features),

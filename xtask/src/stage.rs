@@ -3,17 +3,17 @@
 use std::{env, path::PathBuf};
 
 use anyhow::{Result, ensure};
-use xshell::{Cmd, Shell, cmd};
+use xshell::{Cmd, Shell};
 
-use crate::tasks::root_shell;
+use crate::tasks::{cargo, root_shell};
 
 const UNFILLED_LIST: &str = "const FILES = [];";
 
-/// Without ERA_BINARY, it builds an `era` that has no GPU support, which takes half the time.
+/// ERA_BINARY is unset when Trunk is run by itself.
 fn era<'a>(shell: &'a Shell, command: &str) -> Cmd<'a> {
     let era = match env::var_os("ERA_BINARY") {
         Some(binary) => shell.cmd(binary),
-        None => cmd!(shell, "cargo run -p trainer --no-default-features --"),
+        None => cargo(shell, "run -p trainer --"),
     };
     era.args([command, "--adapter"]).arg(env::var_os("ERA_ADAPTER").unwrap_or("public/adapter".into()))
 }

@@ -6,7 +6,10 @@ use std::{
 use anyhow::Result;
 use xshell::{Cmd, Shell, cmd};
 
-use crate::tools::{self, WASM};
+use crate::{
+    imports,
+    tools::{self, WASM},
+};
 
 pub(crate) fn root_shell() -> Result<Shell> {
     let shell = Shell::new()?;
@@ -43,6 +46,7 @@ pub fn test() -> Result<()> {
     let shell = root_shell()?;
     tools::rust_linters(&shell)?;
     cmd!(shell, "cargo fmt --all --check").run()?;
+    check_imports()?;
     lint_python()?;
     lint_javascript()?;
     cargo(&shell, "clippy --locked --all-targets -- -D warnings").run()?;
@@ -57,6 +61,10 @@ pub fn test() -> Result<()> {
     cargo(&shell, "test --locked").run()?;
     cmd!(web, "trunk build --release").env("ERA_BINARY", native_binary(&shell)).run()?;
     Ok(cargo(&shell, "test --locked --test page -- --ignored --test-threads 1 --skip soak_").run()?)
+}
+
+pub fn check_imports() -> Result<()> {
+    imports::require_no_circle(&root_shell()?)
 }
 
 fn lint_python() -> Result<()> {
@@ -88,17 +96,15 @@ impl Features {
     }
 }
 
-/// For Trunk. An `era` that is built already is brought up to date and used, rather than a second one.
+/// For Trunk, whose hook gets the same `era` that `cargo run -p trainer` builds.
 fn page_shell(adapter: Option<&Path>, features: Features) -> Result<Shell> {
     let shell = web_shell()?;
     if let Some(folder) = adapter {
         shell.set_var("ERA_ADAPTER", path::absolute(folder)?);
     }
     let native = root_shell()?;
-    if native_binary(&native).exists() {
-        features.cargo(&native, "build -p trainer").run()?;
-        shell.set_var("ERA_BINARY", native_binary(&native));
-    }
+    features.cargo(&native, "build -p trainer").run()?;
+    shell.set_var("ERA_BINARY", native_binary(&native));
     Ok(shell)
 }
 

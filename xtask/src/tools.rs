@@ -61,14 +61,22 @@ pub fn web(shell: &Shell) -> Result<()> {
             .or_else(|_| cargo_install(shell, "trunk", TRUNK, &["--locked"]))?;
     }
     // The command must be the very version of the library. Its own lock file does not always resolve.
-    let lock = shell.read_file("Cargo.lock")?.replace('\r', "");
-    let version =
-        lock.split_once("name = \"wasm-bindgen\"\nversion = \"").and_then(|(_, rest)| rest.split_once('"'));
-    let version = version.context("Cargo.lock has no wasm-bindgen")?.0;
+    let version = &locked_version(shell, "wasm-bindgen")?;
     if !cmd!(shell, "wasm-bindgen --version").read().is_ok_and(|found| found.ends_with(version)) {
         cargo_install(shell, "wasm-bindgen-cli", version, &["--bin", "wasm-bindgen"])?;
     }
     Ok(())
+}
+
+fn locked_version(shell: &Shell, package: &str) -> Result<String> {
+    let metadata =
+        cmd!(shell, "cargo metadata --locked --format-version 1 --filter-platform {WASM}").read()?;
+    let metadata: serde_json::Value = serde_json::from_str(&metadata)?;
+    let found = metadata["packages"].as_array().into_iter().flatten().find(|one| one["name"] == package);
+    Ok(found
+        .and_then(|one| one["version"].as_str())
+        .with_context(|| format!("the page does not use {package}"))?
+        .into())
 }
 
 /// What is installed, then rustup, then conda-forge.

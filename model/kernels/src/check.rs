@@ -230,14 +230,14 @@ impl<B: Kernels> Check<'_, B> {
         let [x, up, grad] = [(); 3].map(|()| self.rows(tokens, heads * 2 * half));
         self.compare("residual", B::add(self.input(&x), &self.input(&up)), x.clone() + up.clone());
 
-        let gain: Tensor<Flex, 1> = self.rows(1, 2 * half).flatten(0, 1);
-        let found = B::rms_norm(self.input(&x), self.up(&gain), 1e-2);
-        self.compare("RMS norm", found, reference::rms_norm(x.clone(), gain.clone(), 1e-2));
-        let found = B::rms_norm_backward(self.input(&grad), self.input(&x), self.up(&gain), 1e-2);
+        let norm_weight: Tensor<Flex, 1> = self.rows(1, 2 * half).flatten(0, 1);
+        let found = B::rms_norm(self.input(&x), self.up(&norm_weight), 1e-2);
+        self.compare("RMS norm", found, reference::rms_norm(x.clone(), norm_weight.clone(), 1e-2));
+        let found = B::rms_norm_backward(self.input(&grad), self.input(&x), self.up(&norm_weight), 1e-2);
         self.compare(
             "RMS norm, backward",
             found,
-            reference::rms_norm_backward(grad.clone(), x.clone(), gain, 1e-2),
+            reference::rms_norm_backward(grad.clone(), x.clone(), norm_weight, 1e-2),
         );
 
         let rotation = Rotation { cos: self.rows(tokens, half), sin: self.rows(tokens, half) };
@@ -308,8 +308,8 @@ impl<B: Kernels> Check<'_, B> {
         let at = Tensor::<Flex, 2, Int>::from_data(at, &FlexDevice);
         let found = pollster::block_on(vocabulary.log_probs(&self.up(&states), &targets, true, arithmetic));
         let Ok(found) = found else { return self.note("log-probabilities", operands, &[], &[0.0]) };
-        let narrowed: Vec<f32> = found.values.iter().map(|&value| value as f32).collect();
-        self.note("log-probabilities", operands, &narrowed, &values(expected.clone().gather(1, at.clone())));
+        let in_f32: Vec<f32> = found.values.iter().map(|&value| value as f32).collect();
+        self.note("log-probabilities", operands, &in_f32, &values(expected.clone().gather(1, at.clone())));
 
         let found = found.backward(&values(grad.clone()).into_iter().map(f64::from).collect::<Vec<_>>());
         let logit_grads = (expected.exp() * grad.clone().neg()).scatter(1, at, grad, IndexingUpdateOp::Add);

@@ -13,7 +13,7 @@ use cudarc::{
 /// Major and minor.
 pub type Version = (i32, i32);
 
-pub struct Card {
+pub struct GpuInfo {
     pub name: String,
     pub free_bytes: u64,
     pub total_bytes: u64,
@@ -80,7 +80,7 @@ pub fn card_count() -> Result<usize, String> {
     Ok(usize::try_from(CudaContext::device_count().map_err(unusable)?).unwrap_or(0))
 }
 
-pub fn card(index: usize) -> Result<Card, String> {
+pub fn card(index: usize) -> Result<GpuInfo, String> {
     let count = card_count()?;
     if index >= count {
         return Err(format!("there is no card {index}: the driver reports {count}, numbered from 0"));
@@ -91,7 +91,7 @@ pub fn card(index: usize) -> Result<Card, String> {
         return Err(format!("{name} has no bf16 arithmetic; use an Ampere or newer card, or --device wgpu"));
     }
     let (free, total) = context.mem_get_info().map_err(unusable)?;
-    Ok(Card { name, free_bytes: free as u64, total_bytes: total as u64 })
+    Ok(GpuInfo { name, free_bytes: free as u64, total_bytes: total as u64 })
 }
 
 pub fn probe(index: usize) -> Result<(), String> {

@@ -17,16 +17,18 @@ mod log_probs;
 mod mask;
 mod nf4;
 mod reference;
+mod threads;
 mod weights;
 
 use std::ops::Range;
 
 pub use arithmetic::{Arithmetic, Compute, Operands, Path};
 use burn::tensor::{Tensor, backend::Backend};
-pub use cpu::{exponentials_sum, threads::count as cpu_threads};
+pub use cpu::exponentials_sum;
 pub use dropout::{Dropout, mix};
-pub use log_probs::{LogProbs, Vocabulary};
+pub use log_probs::{TokenLogProbs, Vocabulary};
 pub use mask::{Heads, Mask};
+pub use threads::count as cpu_threads;
 pub use weights::{Precision, Weights};
 
 /// CUDA tunes a product that has as many multiply-adds as one of this shape.
@@ -143,13 +145,13 @@ pub trait Kernels: Backend {
 
     fn add(x: Self::Activations, other: &Self::Activations) -> Self::Activations;
 
-    /// Normalises each run of `gain.len()` features: a whole row, or each head of it.
-    fn rms_norm(x: Self::Activations, gain: Tensor<Self, 1>, epsilon: f32) -> Self::Activations;
+    /// Normalises each run of `norm_weight.len()` features: a whole row, or each head of it.
+    fn rms_norm(x: Self::Activations, norm_weight: Tensor<Self, 1>, epsilon: f32) -> Self::Activations;
 
     fn rms_norm_backward(
         grad: Self::Activations,
         x: Self::Activations,
-        gain: Tensor<Self, 1>,
+        norm_weight: Tensor<Self, 1>,
         epsilon: f32,
     ) -> Self::Activations;
 

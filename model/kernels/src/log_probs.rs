@@ -13,7 +13,7 @@ pub struct Vocabulary<B: Kernels> {
 }
 
 /// The log-probability of a target token in each row.
-pub struct LogProbs<B: Kernels> {
+pub struct TokenLogProbs<B: Kernels> {
     pub values: Vec<f64>,
     /// The output layer's rows at the targets. A value's gradient is that row minus the expected row.
     target_rows: Option<Rows<B>>,
@@ -33,14 +33,14 @@ impl<B: Kernels> Vocabulary<B> {
         Tensor::cat(self.parts.iter().map(|part| B::logits(states.clone(), part, arithmetic)).collect(), 1)
     }
 
-    /// `backward` keeps what [`LogProbs::backward`] needs, which is no logit.
+    /// `backward` keeps what [`TokenLogProbs::backward`] needs, which is no logit.
     pub async fn log_probs(
         &self,
         states: &Rows<B>,
         targets: &[u32],
         backward: bool,
         arithmetic: Arithmetic,
-    ) -> Result<LogProbs<B>, ExecutionError> {
+    ) -> Result<TokenLogProbs<B>, ExecutionError> {
         let (mut columns, mut expected) = (Vec::new(), Vec::new());
         for (start, part) in (0..).step_by(self.chunk).zip(&self.parts) {
             let logits = B::logits(states.clone(), part, arithmetic);
@@ -68,11 +68,11 @@ impl<B: Kernels> Vocabulary<B> {
                 .for_each(|(shares, [_, log_sum])| shares.push((log_sum - total).exp()));
         }
         let target_rows = backward.then(|| B::embed(&self.whole, targets));
-        Ok(LogProbs { values, target_rows, expected_rows: expected.into_iter().zip(shares).collect() })
+        Ok(TokenLogProbs { values, target_rows, expected_rows: expected.into_iter().zip(shares).collect() })
     }
 }
 
-impl<B: Kernels> LogProbs<B> {
+impl<B: Kernels> TokenLogProbs<B> {
     /// The gradient of the states, from that of each value.
     pub fn backward(self, grad: &[f64]) -> Rows<B> {
         let scaled = |rows: Rows<B>, factors: Vec<f32>| {

@@ -59,14 +59,19 @@ fn root_mean_square<B: Backend>(x: Tensor<B, 3>, epsilon: f32) -> Tensor<B, 3> {
     ((x.clone() * x).mean_dim(2) + epsilon).sqrt()
 }
 
-pub fn rms_norm<B: Backend>(x: Rows<B>, gain: Tensor<B, 1>, epsilon: f32) -> Rows<B> {
-    let x = split(x, gain.dims()[0]);
-    (x.clone() / root_mean_square(x, epsilon) * gain.unsqueeze()).flatten(1, 2)
+pub fn rms_norm<B: Backend>(x: Rows<B>, norm_weight: Tensor<B, 1>, epsilon: f32) -> Rows<B> {
+    let x = split(x, norm_weight.dims()[0]);
+    (x.clone() / root_mean_square(x, epsilon) * norm_weight.unsqueeze()).flatten(1, 2)
 }
 
-pub fn rms_norm_backward<B: Backend>(grad: Rows<B>, x: Rows<B>, gain: Tensor<B, 1>, epsilon: f32) -> Rows<B> {
-    let [size] = gain.dims();
-    let (grad, x) = (split(grad, size) * gain.unsqueeze(), split(x, size));
+pub fn rms_norm_backward<B: Backend>(
+    grad: Rows<B>,
+    x: Rows<B>,
+    norm_weight: Tensor<B, 1>,
+    epsilon: f32,
+) -> Rows<B> {
+    let [size] = norm_weight.dims();
+    let (grad, x) = (split(grad, size) * norm_weight.unsqueeze(), split(x, size));
     let rms = root_mean_square(x.clone(), epsilon);
     let unit = x / rms.clone();
     let along = (grad.clone() * unit.clone()).mean_dim(2);

@@ -1,6 +1,6 @@
 use half::{bf16, f16};
 
-use crate::{cpu::threads, nf4};
+use crate::{nf4, threads};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Precision {

@@ -2,7 +2,7 @@
 
 use std::{fmt, str::FromStr};
 
-use kernels::{Compute, Precision};
+use kernels::{Compute, Path, Precision};
 
 /// What the user asks for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -96,11 +96,56 @@ impl fmt::Display for Device {
     }
 }
 
+/// Evaluates `$body` with `$backend` as the backend of `$device`, and `$convert` as the way from a
+/// [`Device`] to that backend's own.
+macro_rules! on_backend {
+    ($device:expr, |$backend:ident, $convert:ident| $body:expr) => {
+        match $device.0 {
+            crate::device::Kind::Cpu => {
+                type $backend = burn_flex::Flex;
+                let $convert = |_: &Device| burn_flex::FlexDevice;
+                $body
+            }
+            #[cfg(feature = "cuda")]
+            crate::device::Kind::Cuda(_) => {
+                type $backend = burn_cuda::Cuda;
+                let $convert =
+                    |device: &Device| burn_cuda::CudaDevice { index: device.cuda_index().unwrap_or(0) };
+                $body
+            }
+            #[cfg(feature = "wgpu")]
+            crate::device::Kind::Wgpu => {
+                type $backend = burn_wgpu::Wgpu;
+                let $convert = |_: &Device| burn_wgpu::WgpuDevice::default();
+                $body
+            }
+        }
+    };
+}
+
+pub(crate) use on_backend;
+
+/// How a device multiplies by a frozen matrix.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Paths {
+    pub training: Path,
+    pub inference: Path,
+}
+
+/// For matrices that are held in `precision`.
+pub fn paths(device: Device, compute: Compute, precision: Precision) -> Paths {
+    on_backend!(device, |B, _convert| {
+        let [training, inference] = [compute.for_training(false), compute.for_inference()]
+            .map(|allowed| <B as kernels::Kernels>::path(allowed, precision));
+        Paths { training, inference }
+    })
+}
+
 /// A part of the machine, with what it is, or else with what is missing.
 pub type Finding = (String, Result<String, String>);
 
 pub fn findings(compute: Compute) -> Vec<Finding> {
-    let [nf4, dense] = [Precision::Nf4, Precision::BF16].map(|held| crate::paths(Device::CPU, compute, held));
+    let [nf4, dense] = [Precision::Nf4, Precision::BF16].map(|held| paths(Device::CPU, compute, held));
     let mut findings = vec![
         ("cpu".into(), Ok(format!("{} threads", kernels::cpu_threads()))),
         ("cpu training".into(), Ok(nf4.training.to_string())),
@@ -135,7 +180,7 @@ fn cuda_findings() -> Vec<Finding> {
         ("CUDA headers".into(), cuda::headers().map(|folder| folder.display().to_string())),
         ("NCCL".into(), cuda::nccl().map(|()| "for several cards".into())),
     ];
-    let describe = |card: cuda::Card| {
+    let describe = |card: cuda::GpuInfo| {
         format!("{}, {} of {} GiB free", card.name, card.free_bytes >> 30, card.total_bytes >> 30)
     };
     findings.extend(

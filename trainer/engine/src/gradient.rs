@@ -9,7 +9,7 @@ use model::{Adapter, Decoder, DropoutPlan, Error, Forest};
 use pollster::block_on;
 use shared::objective::{LogProbs, Outputs};
 
-use crate::{Pair, Plan};
+use crate::{MemoryPlan, Pair};
 
 /// Pairs packed into a forest, and the slots at which each is read.
 #[derive(Default)]
@@ -68,7 +68,7 @@ impl Packed {
 /// The answer tokens' log-probabilities. Theirs are the only positions where logits are computed.
 struct Readout<B: Kernels> {
     slots: Tensor<B, 1, Int>,
-    by_token: kernels::LogProbs<B>,
+    by_token: kernels::TokenLogProbs<B>,
 }
 
 impl<B: Kernels> Readout<B> {
@@ -134,7 +134,7 @@ pub fn summed_gradient<B: Kernels>(
     adapter: &Adapter<B>,
     packed: &Packed,
     dropout: DropoutPlan,
-    plan: Plan,
+    plan: MemoryPlan,
     mut loss: impl FnMut(usize, &Outputs) -> Outputs,
 ) -> Result<Tensor<B, 1>, Error> {
     let arithmetic = decoder.compute().for_training(plan.keep_weights);

@@ -2,15 +2,15 @@
 
 use kernels::Kernels;
 use model::{
-    Adapter, AdapterWeights, AssessmentInput, Assessor, Completion, Ending, Forest, Read, Request, Sampling,
-    read_values,
+    Adapter, AdapterOutput, AdapterWeights, AssessmentInput, Assessor, Completion, Ending, Forest, Request,
+    Sampling, read_values,
 };
 use pollster::block_on;
 use shared::{Assessment, objective::LogProbs};
 
 use crate::{
-    Engine, Error, Pair, Training, TrainingSettings, TrainingState, gradient::reference_log_probs,
-    replicas::Replicas, training::Trainer,
+    AdaptedEngine, Engine, Error, Pair, Training, TrainingSettings, TrainingState,
+    gradient::reference_log_probs, replicas::Replicas, training::Trainer,
 };
 
 impl<B: Kernels> Engine for Replicas<B> {
@@ -20,42 +20,14 @@ impl<B: Kernels> Engine for Replicas<B> {
         requests: &[Request],
         sampling: &Sampling,
     ) -> Result<Vec<Vec<Completion>>, Error> {
-        let shares = self.share(requests, |decoder, requests| {
+        let shares = self.share(requests, |_, decoder, requests| {
             block_on(model::generate(decoder, None, ending, requests, sampling))
         })?;
         Ok(shares.concat())
     }
 
-    fn assess(&self, adapter: &AdapterWeights, input: AssessmentInput<'_>) -> Result<Vec<Assessment>, Error> {
-        let AssessmentInput { prompter, card, queries, extras } = input;
-        let shares = self.share(queries, |decoder, queries| {
-            let adapter = &Adapter::new(adapter, decoder.device());
-            block_on(Assessor { decoder, adapter, prompter, card }.assess(queries, extras))
-        })?;
-        Ok(shares.concat())
-    }
-
-    fn read(
-        &self,
-        adapter: &AdapterWeights,
-        ending: &dyn Ending,
-        requests: &[Request],
-        alternatives: usize,
-    ) -> Result<Vec<Read>, Error> {
-        let shares = self.share(requests, |decoder, requests| {
-            block_on(model::read(
-                decoder,
-                &Adapter::new(adapter, decoder.device()),
-                ending,
-                requests,
-                alternatives,
-            ))
-        })?;
-        Ok(shares.concat())
-    }
-
     fn references(&self, pairs: &[Pair]) -> Result<Vec<LogProbs>, Error> {
-        let shares = self.share(pairs, |decoder, pairs| match pairs {
+        let shares = self.share(pairs, |_, decoder, pairs| match pairs {
             [] => Ok(Vec::new()),
             pairs => reference_log_probs(decoder, pairs, decoder.compute().for_training(false)),
         })?;
@@ -77,18 +49,9 @@ impl<B: Kernels> Engine for Replicas<B> {
         })
     }
 
-    fn states(&self, adapter: &AdapterWeights, prompts: &[&[u32]]) -> Result<Vec<Vec<f32>>, Error> {
-        let shares = self.share(prompts, |decoder, prompts| {
-            if prompts.is_empty() {
-                return Ok(Vec::new());
-            }
-            let (mut forest, adapter) = (Forest::default(), Adapter::new(adapter, decoder.device()));
-            let ends = decoder.indices(prompts.iter().map(|prompt| forest.add_prompt(prompt)));
-            let states = decoder.states(&forest, Some(&adapter), decoder.compute().for_inference());
-            let values = block_on(read_values(states.select(0, ends)))?;
-            Ok(values.chunks(values.len() / prompts.len()).map(<[f32]>::to_vec).collect())
-        })?;
-        Ok(shares.concat())
+    fn with_adapter(&self, weights: &AdapterWeights) -> Box<dyn AdaptedEngine> {
+        let adapters = self.all().iter().map(|decoder| B::run(|| Adapter::new(weights, decoder.device())));
+        Box::new(AdaptedReplicas { adapters: adapters.collect(), replicas: self.clone() })
     }
 
     fn train(&self, state: &TrainingState, settings: TrainingSettings) -> Box<dyn Training + '_> {
@@ -97,5 +60,51 @@ impl<B: Kernels> Engine for Replicas<B> {
 
     fn reserved_bytes(&self) -> Option<u64> {
         B::run(|| B::reserved_bytes(self.first().device()))
+    }
+}
+
+struct AdaptedReplicas<B: Kernels> {
+    replicas: Replicas<B>,
+    /// One on each replica's device.
+    adapters: Vec<Adapter<B>>,
+}
+
+impl<B: Kernels> AdaptedEngine for AdaptedReplicas<B> {
+    fn assess(&self, input: AssessmentInput<'_>) -> Result<Vec<Assessment>, Error> {
+        let AssessmentInput { prompter, card, queries, extras } = input;
+        let shares = self.replicas.share(queries, |replica, decoder, queries| {
+            block_on(
+                Assessor { decoder, adapter: &self.adapters[replica], prompter, card }
+                    .assess(queries, extras),
+            )
+        })?;
+        Ok(shares.concat())
+    }
+
+    fn outputs(
+        &self,
+        ending: &dyn Ending,
+        requests: &[Request],
+        alternatives: usize,
+    ) -> Result<Vec<AdapterOutput>, Error> {
+        let shares = self.replicas.share(requests, |replica, decoder, requests| {
+            block_on(model::adapter_outputs(decoder, &self.adapters[replica], ending, requests, alternatives))
+        })?;
+        Ok(shares.concat())
+    }
+
+    fn states(&self, prompts: &[&[u32]]) -> Result<Vec<Vec<f32>>, Error> {
+        let shares = self.replicas.share(prompts, |replica, decoder, prompts| {
+            if prompts.is_empty() {
+                return Ok(Vec::new());
+            }
+            let mut forest = Forest::default();
+            let ends = decoder.indices(prompts.iter().map(|prompt| forest.add_prompt(prompt)));
+            let states =
+                decoder.states(&forest, Some(&self.adapters[replica]), decoder.compute().for_inference());
+            let values = block_on(read_values(states.select(0, ends)))?;
+            Ok(values.chunks(values.len() / prompts.len()).map(<[f32]>::to_vec).collect())
+        })?;
+        Ok(shares.concat())
     }
 }

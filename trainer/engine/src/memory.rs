@@ -2,7 +2,7 @@
 
 use model::{
     AdapterShape, BATCH_TOKENS, Compute, Config, Precision, Quantisation, TOKENS_PER_PASS, VOCABULARY_CHUNK,
-    wanted_tensors,
+    tensor_specs,
 };
 
 use crate::{Device, Operands};
@@ -15,7 +15,7 @@ const ADAPTER_COPIES: u64 = 12;
 
 /// How a step is carried out. It changes memory and time, and not the result.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Plan {
+pub struct MemoryPlan {
     /// The most tokens in one pass, unless a single pair has more.
     pub micro_batch_tokens: usize,
     /// Keep only each block's input, and run the block again in the backward pass.
@@ -24,7 +24,7 @@ pub struct Plan {
     pub keep_weights: bool,
 }
 
-pub struct Needs<'a> {
+pub struct MemoryEstimate<'a> {
     pub config: &'a Config,
     pub quantisation: Quantisation,
     pub rank: usize,
@@ -32,27 +32,27 @@ pub struct Needs<'a> {
     pub compute: Compute,
 }
 
-impl Needs<'_> {
+impl MemoryEstimate<'_> {
     pub fn weights(&self) -> u64 {
-        let bytes = |wanted: model::Wanted| {
+        let bytes = |wanted: model::TensorSpec| {
             let [rows, width] = wanted.matrix_shape();
             rows as u64 * wanted.precision.unwrap_or(self.config.precision).bytes(width) as u64
         };
-        wanted_tensors(self.config, self.quantisation).into_iter().map(bytes).sum()
+        tensor_specs(self.config, self.quantisation).into_iter().map(bytes).sum()
     }
 
-    /// What [`Plan::keep_weights`] adds: each matrix's transpose in bf16, and itself if it is held otherwise.
+    /// What [`MemoryPlan::keep_weights`] adds: each matrix's transpose in bf16, and itself if it is held otherwise.
     fn kept_weights(&self) -> u64 {
         let training = crate::paths(self.device, self.compute, Precision::Nf4).training;
         if self.device != Device::CPU || training.operands != Operands::Bf16 {
             return 0;
         }
-        let bytes = |wanted: model::Wanted| {
+        let bytes = |wanted: model::TensorSpec| {
             let copies =
                 if wanted.precision.unwrap_or(self.config.precision) == Precision::BF16 { 1 } else { 2 };
             copies * wanted.bytes(Precision::BF16) as u64
         };
-        wanted_tensors(self.config, self.quantisation).into_iter().map(bytes).sum()
+        tensor_specs(self.config, self.quantisation).into_iter().map(bytes).sum()
     }
 
     /// What one block's backward pass needs for one token.
@@ -62,11 +62,11 @@ impl Needs<'_> {
         F32 * (4 * hidden + attention + 3 * intermediate) as u64
     }
 
-    /// The temporaries of a block. A GPU also has `scores` copies of the attention scores, and a widened matrix.
+    /// The temporaries of a block. A GPU also has `scores` copies of the attention scores, and a dequantised matrix.
     fn working(&self, tokens: u64, slots: u64, scores: u64) -> u64 {
         let Config { hidden, intermediate, heads, .. } = *self.config;
-        let widened = hidden * intermediate.max(VOCABULARY_CHUNK);
-        let on_gpu = F32 * (scores * heads as u64 * tokens * slots + widened as u64);
+        let dequantised = hidden * intermediate.max(VOCABULARY_CHUNK);
+        let on_gpu = F32 * (scores * heads as u64 * tokens * slots + dequantised as u64);
         2 * tokens * self.block_activations() + if self.device == Device::CPU { 0 } else { on_gpu }
     }
 
@@ -76,7 +76,7 @@ impl Needs<'_> {
     }
 
     /// With pairs of up to `longest` tokens.
-    pub fn training(&self, plan: Plan, longest: usize) -> u64 {
+    pub fn training(&self, plan: MemoryPlan, longest: usize) -> u64 {
         let (config, tokens) = (self.config, plan.micro_batch_tokens.max(longest) as u64);
         let kept = if plan.recompute { F32 * config.hidden as u64 } else { self.block_activations() };
         let adapter = F32 * ADAPTER_COPIES * AdapterShape::new(config, self.rank, 1.0).parameters() as u64;
@@ -93,15 +93,16 @@ impl Needs<'_> {
 
     /// The fastest plan within `wanted` that fits in `available` bytes. It gives up the kept weights
     /// first and then takes smaller passes, since recomputing costs a third more. `Err` is the least that any plan needs.
-    pub fn plan(&self, wanted: Plan, longest: usize, available: u64) -> Result<Plan, u64> {
+    pub fn plan(&self, wanted: MemoryPlan, longest: usize, available: u64) -> Result<MemoryPlan, u64> {
         // They stay for the evaluation that follows.
         if self.training(wanted, longest).max(self.generation(longest) + self.kept_weights()) <= available {
             return Ok(wanted);
         }
         let halved = |&tokens: &usize| (tokens > longest).then_some(longest.max(tokens / 2));
         let plans = [wanted.recompute, true].into_iter().flat_map(|recompute| {
-            std::iter::successors(Some(wanted.micro_batch_tokens), halved)
-                .map(move |micro_batch_tokens| Plan { micro_batch_tokens, recompute, keep_weights: false })
+            std::iter::successors(Some(wanted.micro_batch_tokens), halved).map(move |micro_batch_tokens| {
+                MemoryPlan { micro_batch_tokens, recompute, keep_weights: false }
+            })
         });
         let mut least = u64::MAX;
         for plan in plans {

@@ -2,24 +2,30 @@
 
 use std::{
     panic::resume_unwind,
-    sync::{Mutex, PoisonError},
+    sync::{Arc, Mutex, PoisonError},
     thread,
 };
 
-use burn::tensor::{Tensor, TensorPrimitive};
-use burn_collective::{CollectiveConfig, PeerId, ReduceOperation, finish_collective, reduce, register};
+use burn::tensor::Tensor;
 use kernels::Kernels;
-use model::{Decoder, Error};
+use model::Decoder;
 
-/// Burn's collective has one group of peers for the whole process.
-static COLLECTIVE: Mutex<()> = Mutex::new(());
+use crate::{Error, device_failure::unless_failed};
 
-pub struct Replicas<B: Kernels>(Vec<Decoder<B>>);
+/// A transfer between cards blocks both of them, so there is one at a time.
+static TRANSFER: Mutex<()> = Mutex::new(());
+
+#[derive(Clone)]
+pub struct Replicas<B: Kernels>(Arc<[Decoder<B>]>);
 
 impl<B: Kernels> Replicas<B> {
     /// There must be at least one.
     pub fn new(decoders: Vec<Decoder<B>>) -> Self {
-        Self(decoders)
+        Self(decoders.into())
+    }
+
+    pub fn all(&self) -> &[Decoder<B>] {
+        &self.0
     }
 
     pub fn first(&self) -> &Decoder<B> {
@@ -37,48 +43,27 @@ impl<B: Kernels> Replicas<B> {
         })
     }
 
-    /// Gives each replica a run of the jobs, which may be empty, and returns the results in order.
+    /// Gives each replica its number and a run of the jobs, which may be empty, and returns the results in order.
     pub fn share<Job: Sync, T: Send>(
         &self,
         jobs: &[Job],
-        work: impl Fn(&Decoder<B>, &[Job]) -> Result<T, Error> + Sync,
+        work: impl Fn(usize, &Decoder<B>, &[Job]) -> Result<T, model::Error> + Sync,
     ) -> Result<Vec<T>, Error> {
         let start = |replica: usize| (replica * jobs.len()).div_ceil(self.0.len());
-        let run =
-            |replica: usize| B::run(|| work(&self.0[replica], &jobs[start(replica)..start(replica + 1)]));
-        self.at_once(run).into_iter().collect()
+        let run = |replica: usize| {
+            B::run(|| work(replica, &self.0[replica], &jobs[start(replica)..start(replica + 1)]))
+        };
+        unless_failed(self.at_once(run).into_iter().collect::<Result<_, _>>())
     }
 
-    /// One copy at a time, since a transfer between cards blocks both of them.
     pub fn copy_for(&self, replica: &Decoder<B>, vector: &Tensor<B, 1>) -> Tensor<B, 1> {
-        let _alone = COLLECTIVE.lock().unwrap_or_else(PoisonError::into_inner);
+        let _alone = TRANSFER.lock().unwrap_or_else(PoisonError::into_inner);
         vector.clone().to_device(replica.device())
     }
 
-    /// The sum of each replica's vector, on the first device. It is a step of its own, so that a
-    /// replica that fails leaves no other waiting.
-    pub fn add_up(&self, mut vectors: Vec<Tensor<B, 1>>) -> Result<Tensor<B, 1>, Error> {
-        if vectors.len() == 1 {
-            return Ok(vectors.remove(0));
-        }
-        let _alone = COLLECTIVE.lock().unwrap_or_else(PoisonError::into_inner);
-        let config = CollectiveConfig::default().with_num_devices(vectors.len());
-        let sums = self.at_once(|replica| {
-            let (peer, vector) = (PeerId::from(replica), &vectors[replica]);
-            register::<B>(peer, vector.device(), config.clone())?;
-            let sum = reduce::<B>(
-                peer,
-                vector.clone().into_primitive().tensor(),
-                ReduceOperation::Sum,
-                PeerId::from(0usize),
-            );
-            finish_collective::<B>(peer).and(sum)
-        });
-        let sums: Vec<_> = sums
-            .into_iter()
-            .collect::<Result<_, _>>()
-            .map_err(|error| Error::Device(format!("{error:?}")))?;
-        let sum = sums.into_iter().flatten().next().expect("the first peer gets the sum");
-        Ok(Tensor::from_primitive(TensorPrimitive::Float(sum)))
+    /// The sum of each replica's vector, on the first device.
+    pub fn add_up(&self, vectors: Vec<Tensor<B, 1>>) -> Tensor<B, 1> {
+        let copies = vectors.iter().map(|vector| self.copy_for(self.first(), vector));
+        copies.reduce(|sum, vector| B::run(|| sum + vector)).expect("there is a replica")
     }
 }

@@ -3,83 +3,21 @@
 use std::collections::HashMap;
 
 use burn::{
-    optim::{AdamW, AdamWConfig, AdamWState, AdaptiveMomentumState, SimpleOptimizer},
+    optim::{AdamW, AdamWState, AdaptiveMomentumState, SimpleOptimizer},
     tensor::Tensor,
 };
 use kernels::Kernels;
 use model::{Adapter, AdapterShape, AdapterWeights, Decoder, DropoutPlan, read_values};
 use pollster::block_on;
-use shared::objective::{LogProbs, Objective, Outputs, Target, Terms};
+use shared::objective::{LogProbs, Outputs, Target, Terms};
 
 use crate::{
-    Error, Pair, Plan, Training,
+    Error, Pair, Step, StepReport, Training, TrainingSettings, TrainingState,
+    device_failure::unless_failed,
     gradient::{Packed, reference_log_probs, summed_gradient},
+    optimiser::adamw,
     replicas::Replicas,
 };
-
-/// The default is the paper's.
-#[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
-pub struct TrainingSettings {
-    pub objective: Objective,
-    pub dropout: f32,
-    pub weight_decay: f32,
-    /// 0 turns clipping off.
-    pub max_gradient_norm: f64,
-    pub plan: Plan,
-    pub seed: u64,
-}
-
-impl Default for TrainingSettings {
-    fn default() -> Self {
-        let objective = Objective::default();
-        Self {
-            objective,
-            dropout: 0.05,
-            weight_decay: 0.05,
-            max_gradient_norm: 1.0,
-            plan: Plan { micro_batch_tokens: 1024, recompute: false, keep_weights: true },
-            seed: 0,
-        }
-    }
-}
-
-/// All that is needed to go on as if training had not stopped.
-#[derive(Clone, Debug, PartialEq)]
-pub struct TrainingState {
-    pub weights: AdapterWeights,
-    /// The g of a learned weight, where the objective has one.
-    pub gate: Option<f32>,
-    /// AdamW's first and second moments, one for each weight and then one for the gate.
-    pub moments: [Vec<f32>; 2],
-    pub steps: usize,
-}
-
-impl TrainingState {
-    pub fn start(weights: AdapterWeights) -> Self {
-        let zeros = vec![0.0; weights.values().len()];
-        Self { weights, gate: None, moments: [zeros.clone(), zeros], steps: 0 }
-    }
-}
-
-#[derive(Clone, Copy, Debug)]
-pub struct Step<'a> {
-    pub pairs: &'a [&'a Pair],
-    pub learning_rate: f64,
-    /// The weight of the KL terms.
-    pub lambda: f64,
-}
-
-#[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
-pub struct StepReport {
-    /// Means over the step's pairs.
-    pub terms: Terms,
-    /// Before clipping.
-    pub gradient_norm: f64,
-    /// Tokens that went through the adapter, each shared one counted once.
-    pub tokens: usize,
-}
 
 pub struct Trainer<'a, B: Kernels> {
     replicas: &'a Replicas<B>,
@@ -129,8 +67,7 @@ impl<'a, B: Kernels> Trainer<'a, B> {
             settings,
             shape: state.weights.shape().clone(),
             weights: upload(&[state.weights.values(), state.gate.as_slice()].concat()),
-            // PyTorch's ε. Burn's own is 1e-5.
-            optimiser: AdamWConfig::new().with_epsilon(1e-8).with_weight_decay(settings.weight_decay).build(),
+            optimiser: adamw(settings.weight_decay).build(),
             momentum: AdaptiveMomentumState::new(
                 state.steps,
                 upload(&state.moments[0]),
@@ -212,9 +149,10 @@ impl<'a, B: Kernels> Trainer<'a, B> {
         Ok((sum, tally))
     }
 
-    fn mean_gradient(&mut self, step: Step<'_>) -> Result<(Tensor<B, 1>, Tally), model::Error> {
-        let shares =
-            self.replicas.share(step.pairs, |decoder, pairs| self.accumulate(decoder, pairs, step.lambda))?;
+    fn mean_gradient(&mut self, step: Step<'_>) -> Result<(Tensor<B, 1>, Tally), Error> {
+        let shares = self
+            .replicas
+            .share(step.pairs, |_, decoder, pairs| self.accumulate(decoder, pairs, step.lambda))?;
         let (mut sums, mut all) = (Vec::new(), Tally::default());
         for (sum, tally) in shares {
             sums.push(sum);
@@ -224,7 +162,7 @@ impl<'a, B: Kernels> Trainer<'a, B> {
         }
         self.references
             .extend(step.pairs.iter().map(|pair| reference_key(pair)).zip(all.references.iter().copied()));
-        let sum = self.replicas.add_up(sums)?;
+        let sum = self.replicas.add_up(sums);
         Ok((B::run(|| sum / step.pairs.len().max(1) as f32), all))
     }
 
@@ -251,12 +189,12 @@ impl<'a, B: Kernels> Trainer<'a, B> {
 }
 
 fn read<B: Kernels>(vector: &Tensor<B, 1>) -> Result<Vec<f32>, Error> {
-    B::run(|| block_on(read_values(vector.clone()))).map_err(divergence)
+    unless_failed(B::run(|| block_on(read_values(vector.clone())))).map_err(divergence)
 }
 
 /// In training, a value that is not finite points at the settings and not at the checkpoint.
-fn divergence(error: model::Error) -> Error {
-    if error == model::Error::NotFinite { Error::Diverged } else { error.into() }
+fn divergence(error: Error) -> Error {
+    if matches!(error, Error::Model(model::Error::NotFinite)) { Error::Diverged } else { error }
 }
 
 impl<B: Kernels> Training for Trainer<'_, B> {
@@ -266,7 +204,8 @@ impl<B: Kernels> Training for Trainer<'_, B> {
         if !terms.loss.is_finite() {
             return Err(Error::Diverged);
         }
-        let gradient_norm = B::run(|| self.descend(gradient, step.learning_rate)).map_err(divergence)?;
+        let gradient_norm =
+            unless_failed(B::run(|| self.descend(gradient, step.learning_rate))).map_err(divergence)?;
         Ok(StepReport { terms, gradient_norm, tokens })
     }
 
@@ -278,7 +217,7 @@ impl<B: Kernels> Training for Trainer<'_, B> {
     fn state(&self) -> Result<TrainingState, Error> {
         Ok(TrainingState {
             weights: self.to_host(&self.weights)?,
-            gate: B::run(|| self.gate(&self.weights)).map_err(divergence)?,
+            gate: unless_failed(B::run(|| self.gate(&self.weights))).map_err(divergence)?,
             moments: [read(&self.momentum.moment_1)?, read(&self.momentum.moment_2)?],
             steps: self.momentum.time,
         })

@@ -1,24 +1,26 @@
 //! Model files from the Hugging Face hub, kept in the cache that transformers uses too.
-//!
-//! The `hf-hub` crate is not used: before 1.0 it needs an ETag on ranged replies, which caching
-//! mirrors leave out, and from 1.0 it brings an async runtime and Xet into every build.
 
 pub mod http;
 
 use std::{
     env,
     fs::{self, File},
-    io::{self, Read, Seek, Write},
+    io::{self, Read, Seek},
     path::{Path, PathBuf},
     time::Duration,
 };
 
-use indicatif::{ProgressBar, ProgressStyle};
 use sha2::{Digest, Sha256};
+use support::{
+    Progress,
+    files::{path_in_variable, user_cache},
+};
+use tracing::info;
 
 use crate::http::Attempt;
 
 const PATIENCE_SECONDS: u64 = 60;
+const CHUNK_BYTES: u64 = 1 << 20;
 
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -45,12 +47,23 @@ pub enum Error {
     Unavailable { url: String, status: u16 },
 }
 
+impl From<Error> for support::Error {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Interrupted { .. } | Error::Limited(_) => Self::Failure(error.to_string()),
+            _ => Self::Input(error.to_string()),
+        }
+    }
+}
+
 /// A model at one commit.
 pub struct Repository {
     client: Client,
     id: String,
     commit: String,
     snapshot: PathBuf,
+    /// For unfinished downloads. Other tools take all that is under `snapshots` to be whole.
+    blobs: PathBuf,
 }
 
 struct Client {
@@ -77,12 +90,14 @@ fn agent(url: &str) -> ureq::AgentBuilder {
 }
 
 fn home() -> PathBuf {
-    setting("HF_HOME")
-        .map_or_else(|| env::home_dir().unwrap_or_default().join(".cache/huggingface"), PathBuf::from)
+    path_in_variable("HF_HOME").unwrap_or_else(|| user_cache().join("huggingface"))
 }
 
 pub fn cache() -> PathBuf {
-    setting("HF_HUB_CACHE").map_or_else(|| home().join("hub"), PathBuf::from)
+    ["HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE"]
+        .into_iter()
+        .find_map(path_in_variable)
+        .unwrap_or_else(|| home().join("hub"))
 }
 
 /// Asks the hub about a model once, and says what answered or why nothing did.
@@ -145,7 +160,8 @@ fn from_hub<T>(what: &str, attempt: impl Fn() -> Attempt<T>) -> Result<T, Error>
 impl Client {
     fn from_environment() -> Self {
         let endpoint = setting("HF_ENDPOINT").unwrap_or("https://huggingface.co".into());
-        let token = setting("HF_TOKEN").or_else(|| fs::read_to_string(home().join("token")).ok());
+        let token_file = path_in_variable("HF_TOKEN_PATH").unwrap_or_else(|| home().join("token"));
+        let token = setting("HF_TOKEN").or_else(|| fs::read_to_string(token_file).ok());
         // ureq would quote a malformed header, token and all, in its error.
         let token = token.map(|token| token.chars().filter(char::is_ascii_graphic).collect());
         Self { agent: agent(&endpoint).build(), endpoint, token }
@@ -196,7 +212,8 @@ impl Repository {
                 Ok(commit)
             })?,
         };
-        Ok(Self { client, id: id.to_owned(), snapshot: folder.join("snapshots").join(&commit), commit })
+        let (snapshot, blobs) = (folder.join("snapshots").join(&commit), folder.join("blobs"));
+        Ok(Self { client, id: id.to_owned(), commit, snapshot, blobs })
     }
 
     pub fn commit(&self) -> &str {
@@ -233,9 +250,8 @@ impl Repository {
     }
 
     fn download(&self, name: &str, path: &Path) -> Attempt<()> {
-        // Outside the snapshot, which other tools take to be whole files only.
-        let partial = self.snapshot.with_file_name(format!("{}-{name}.partial", self.commit));
-        fs::create_dir_all(&self.snapshot).map_err(local)?;
+        let partial = self.blobs.join(format!("{}-{name}.incomplete", self.commit));
+        [&self.snapshot, &self.blobs].into_iter().try_for_each(fs::create_dir_all).map_err(local)?;
         let mut file = File::options().read(true).append(true).create(true).open(&partial).map_err(local)?;
         if file.lock().is_ok() && path.is_file() {
             return Ok(());
@@ -254,14 +270,13 @@ impl Repository {
         })?;
         file.set_len(if response.status() == 206 { kept } else { 0 }).map_err(local)?;
 
-        let length: u64 = response.header("Content-Length").and_then(|text| text.parse().ok()).unwrap_or(0);
-        writeln!(io::stderr(), "Downloading {name} of {} ({})", self.id, indicatif::DecimalBytes(length))
-            .ok();
-        let style =
-            ProgressStyle::with_template("{bar:20} {decimal_bytes}, {decimal_bytes_per_sec}, {eta} left");
-        let bar = ProgressBar::new(length).with_style(style.expect("the template is valid"));
-        io::copy(&mut bar.wrap_read(response.into_reader()), &mut file).map_err(local)?;
-        bar.finish_and_clear();
+        let length: usize = response.header("Content-Length").and_then(|text| text.parse().ok()).unwrap_or(0);
+        info!("Downloading {name} of {} ({:.1} MB)", self.id, length as f64 / 1e6);
+        let (mut body, mut progress) =
+            (response.into_reader(), Progress::new(name, Progress::BYTES, 0, length));
+        while let count @ 1.. = io::copy(&mut body.by_ref().take(CHUNK_BYTES), &mut file).map_err(local)? {
+            progress.advance(count as usize, "");
+        }
         if let Some(stated) = self.client.sha256(&address) {
             let mut hash = Sha256::new();
             file.rewind().and_then(|()| io::copy(&mut file, &mut hash)).map_err(local)?;

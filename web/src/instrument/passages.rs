@@ -5,7 +5,7 @@ use leptos::prelude::*;
 use shared::answers;
 
 use super::card;
-use crate::state::{Lab, Shown};
+use crate::state::{AssessedCase, Lab};
 
 pub fn passages(lab: Lab) -> AnyView {
     let list = move || {
@@ -38,7 +38,7 @@ pub fn passages(lab: Lab) -> AnyView {
     )
 }
 
-fn passage(lab: Lab, Shown { case, assessment, .. }: &Shown, place: usize) -> AnyView {
+fn passage(lab: Lab, AssessedCase { case, assessment, .. }: &AssessedCase, place: usize) -> AnyView {
     let query = case.without(place).query().ok();
     let without = query.and_then(|query| lab.client.findings.read().assessment(&query).cloned());
     let without = without.map(|without| verdict::effect_of_leaving_out(assessment, &without));

@@ -6,7 +6,7 @@ use shared::answers::{ABSTENTION, is_abstention};
 use crate::{
     client::Status,
     controls::signals,
-    state::{Lab, Shown},
+    state::{AssessedCase, Lab},
 };
 
 pub fn verdict(lab: Lab) -> AnyView {
@@ -15,7 +15,7 @@ pub fn verdict(lab: Lab) -> AnyView {
             && matches!(*lab.client.status.read(), Status::Ready { .. } | Status::Loading { .. })
     });
     let origin = move || match (lab.current.read().as_ref(), &*lab.client.status.read()) {
-        (Some(Shown { recorded: true, .. }), _) => "Recorded from this model",
+        (Some(AssessedCase { recorded: true, .. }), _) => "Recorded from this model",
         (Some(_), _) => "Computed on your device",
         (None, _) if !is_working.get() => "Not for the text above: press Ask",
         (None, Status::Ready { .. }) if lab.client.evidence.read().is_some() => {
@@ -25,7 +25,7 @@ pub fn verdict(lab: Lab) -> AnyView {
         (None, _) => "Waiting for the model…",
     };
     let answers = move || {
-        let Shown { case, unread, assessment, .. } = lab.shown.get()?;
+        let AssessedCase { case, unread, assessment, .. } = lab.shown.get()?;
         let backbone = match assessment.backbone_answer.as_deref() {
             Some("") => "(nothing)",
             Some(text) => text,

@@ -7,7 +7,10 @@ use wasm_bindgen_futures::JsFuture;
 use web_sys::{ReadableStreamDefaultReader, RequestCache, RequestInit, Response};
 use worker::{Event, OwnBundle};
 
-use crate::{Failure, post, scope, store::Store};
+use crate::{
+    page::{Failure, post, scope},
+    store::Store,
+};
 
 pub struct Download {
     pub manifest: Manifest,

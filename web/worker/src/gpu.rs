@@ -11,7 +11,7 @@ use wasm_bindgen::prelude::*;
 use wasm_bindgen_futures::JsFuture;
 use worker::{Event, Preference};
 
-use crate::post;
+use crate::page::post;
 
 /// `Err` is the reason to use the CPU.
 pub async fn start(preference: Preference) -> Result<WgpuDevice, String> {

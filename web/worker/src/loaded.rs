@@ -4,13 +4,16 @@ use std::io::Cursor;
 
 use kernels::Kernels;
 use model::{
-    Adapter, AdapterCard, Assessor, Compute, Config, Decoder, LastQuestion, Prompter, Shard, Shards, bundle,
-    peft,
+    Adapter, AdapterCard, Assessor, Compute, Config, Decoder, LastQuestion, Prompter, WeightFile,
+    WeightFiles, bundle, peft,
 };
 use shared::Query;
 use worker::{Event, Evidence, Outcome, Task};
 
-use crate::{Failure, download::Download, post};
+use crate::{
+    download::Download,
+    page::{Failure, post},
+};
 
 pub struct Loaded<B: Kernels> {
     decoder: Decoder<B>,
@@ -34,10 +37,10 @@ impl<B: Kernels> Loaded<B> {
             heads: download.file(peft::HEADS_FILE).await?,
         };
         let adapter = Adapter::new(&files.read(&config).map_err(failure)?, &device);
-        let mut shards = Shards(Vec::new());
+        let mut shards = WeightFiles(Vec::new());
         for shard in download.manifest.shards.clone() {
             let bytes = Cursor::new(download.file(&shard.name).await?);
-            shards.0.push(Shard::open(&shard.name, bytes).map_err(failure)?);
+            shards.0.push(WeightFile::open(&shard.name, bytes).map_err(failure)?);
         }
         let decoder = Decoder::load(&config, card.quantisation, Compute::Auto, &device, &mut |wanted| {
             shards.read(wanted)

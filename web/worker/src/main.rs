@@ -3,6 +3,7 @@
 mod download;
 mod gpu;
 mod loaded;
+mod page;
 mod store;
 
 use std::{cell::Cell, rc::Rc};
@@ -10,26 +11,18 @@ use std::{cell::Cell, rc::Rc};
 use burn_flex::{Flex, FlexDevice};
 use burn_wgpu::Wgpu;
 use wasm_bindgen::prelude::*;
-use web_sys::{DedicatedWorkerGlobalScope, MessageEvent};
+use web_sys::MessageEvent;
 use worker::{Event, OwnBundle, Preference, Request};
 
-use crate::{download::Download, loaded::Loaded};
-
-/// A message for the visitor.
-type Failure = String;
+use crate::{
+    download::Download,
+    loaded::Loaded,
+    page::{Failure, post, scope},
+};
 
 enum Runner {
     Gpu(Box<Loaded<Wgpu>>),
     Cpu(Box<Loaded<Flex>>),
-}
-
-fn scope() -> DedicatedWorkerGlobalScope {
-    js_sys::global().unchecked_into()
-}
-
-fn post(event: &Event) {
-    let json = serde_json::to_string(event).expect("events are plain data");
-    scope().post_message(&json.into()).expect("a string can always be posted");
 }
 
 fn memory_bytes() -> u64 {

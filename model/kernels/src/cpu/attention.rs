@@ -9,11 +9,10 @@ use super::{
     gemm::{self, LANES, Lane, Strided},
     output::Block,
     simd::{exp_below, with_simd},
-    threads,
     tiles::Tile,
     transpose::transpose,
 };
-use crate::Heads;
+use crate::{Heads, threads};
 
 /// The backward pass sums a key head's gradients in this many parts, whatever the number of threads.
 const PARTS: usize = 4;

@@ -1,4 +1,4 @@
-//! Matrix multiplication against weights that are stored packed, and widened to f32 a panel at a time.
+//! Matrix multiplication against weights that are stored packed, and dequantised to f32 a panel at a time.
 //!
 //! Each output is summed in the same order whatever the number of rows or threads, so a token's
 //! result does not depend on what it is batched with.

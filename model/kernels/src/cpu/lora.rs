@@ -7,9 +7,8 @@ use super::{
     output::Block,
     rowwise,
     simd::{add_scaled, with_simd},
-    threads,
 };
-use crate::Dropout;
+use crate::{Dropout, threads};
 
 /// Tokens in one task. A multiple of every tile's height.
 const TASK_TOKENS: usize = 48;

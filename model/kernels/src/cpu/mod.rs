@@ -13,7 +13,7 @@ mod rowwise;
 mod simd;
 #[cfg(test)]
 mod tests;
-pub(crate) mod threads;
+
 mod tiles;
 mod transpose;
 mod trial;
@@ -23,7 +23,6 @@ use std::{array, ops::Range, sync::OnceLock};
 use burn::tensor::{Tensor, TensorData, TensorPrimitive};
 use burn_flex::{Flex, FlexDevice, FlexTensor};
 
-pub use self::simd::exponentials_sum;
 use self::{
     attention::Attention,
     frozen::{Input, Matrix, Method},
@@ -35,8 +34,10 @@ use self::{
 };
 use crate::{
     Arithmetic, Heads, Kernels, Linear, LoraPair, Mask, Path, Precision, Qkv, Rotation, Rows, Weights,
-    with_room_for,
+    threads, with_room_for,
 };
+
+pub use self::simd::exponentials_sum;
 
 /// A tensor's values in row-major order.
 struct Host(FlexTensor);
@@ -92,7 +93,7 @@ fn edit_rows(x: Rows<Flex>, edit: impl rowwise::Edit) -> Rows<Flex> {
 
 fn with_attention<T>(
     inputs: Qkv<Rows<Flex>>,
-    plan: &tiles::Plan,
+    plan: &tiles::MemoryPlan,
     arithmetic: Arithmetic,
     run: impl Fn(Attention) -> T,
 ) -> T {
@@ -112,7 +113,7 @@ impl Kernels for Flex {
     type Activations = Rows<Self>;
     type Matrix = Matrix;
     type Lora = Lora;
-    type AttentionPlan = tiles::Plan;
+    type AttentionPlan = tiles::MemoryPlan;
 
     fn run<T: Send>(work: impl FnOnce() -> T + Send) -> T {
         threads::inside(work)
@@ -144,7 +145,7 @@ impl Kernels for Flex {
         Lora { a, b_transposed, rank, scale }
     }
 
-    fn attention_plan(mask: &Mask, heads: Heads, _: &FlexDevice) -> tiles::Plan {
+    fn attention_plan(mask: &Mask, heads: Heads, _: &FlexDevice) -> tiles::MemoryPlan {
         tiles::plan(mask, heads)
     }
 
@@ -232,13 +233,18 @@ impl Kernels for Flex {
         edit_rows(x, rowwise::Add { other: Host::new(other.clone()).values() })
     }
 
-    fn rms_norm(x: Rows<Self>, gain: Tensor<Self, 1>, epsilon: f32) -> Rows<Self> {
-        edit_rows(x, rowwise::RmsNorm { gain: Host::new(gain).values(), epsilon })
+    fn rms_norm(x: Rows<Self>, norm_weight: Tensor<Self, 1>, epsilon: f32) -> Rows<Self> {
+        edit_rows(x, rowwise::RmsNorm { norm_weight: Host::new(norm_weight).values(), epsilon })
     }
 
-    fn rms_norm_backward(grad: Rows<Self>, x: Rows<Self>, gain: Tensor<Self, 1>, epsilon: f32) -> Rows<Self> {
-        let (x, gain) = (Host::new(x), Host::new(gain));
-        let norm = rowwise::RmsNorm { gain: gain.values(), epsilon };
+    fn rms_norm_backward(
+        grad: Rows<Self>,
+        x: Rows<Self>,
+        norm_weight: Tensor<Self, 1>,
+        epsilon: f32,
+    ) -> Rows<Self> {
+        let (x, norm_weight) = (Host::new(x), Host::new(norm_weight));
+        let norm = rowwise::RmsNorm { norm_weight: norm_weight.values(), epsilon };
         edit_rows(grad, rowwise::RmsNormBackward { norm, x: x.values() })
     }
 
@@ -259,7 +265,7 @@ impl Kernels for Flex {
         [gate_grad, edit_rows(grad, rowwise::TimesSilu { gate: gate.values() })]
     }
 
-    fn attend(inputs: Qkv<Rows<Self>>, plan: &tiles::Plan, arithmetic: Arithmetic) -> Rows<Self> {
+    fn attend(inputs: Qkv<Rows<Self>>, plan: &tiles::MemoryPlan, arithmetic: Arithmetic) -> Rows<Self> {
         let width = inputs.queries.dims()[1];
         with_attention(inputs, plan, arithmetic, |attention| rows(attention.forward(), width))
     }
@@ -267,7 +273,7 @@ impl Kernels for Flex {
     fn attend_backward(
         grad: Rows<Self>,
         inputs: Qkv<Rows<Self>>,
-        plan: &tiles::Plan,
+        plan: &tiles::MemoryPlan,
         arithmetic: Arithmetic,
     ) -> Qkv<Rows<Self>> {
         let (width, kv_width, grad) = (inputs.queries.dims()[1], inputs.keys.dims()[1], Host::new(grad));

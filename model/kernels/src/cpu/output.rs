@@ -3,7 +3,8 @@
 
 use std::{marker::PhantomData, ops::Range};
 
-use super::{gemm::LANES, threads};
+use super::gemm::LANES;
+use crate::threads;
 
 /// Blocks start at a multiple of this, so that they hold whole tiles of any height.
 const ROW_STEP: usize = 96;

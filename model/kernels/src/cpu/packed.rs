@@ -10,10 +10,9 @@ use super::{
     gemm::{DEPTH, LANES, Lane, Panels, prefetch},
     output::Block,
     simd::{add_scaled, with_simd},
-    threads,
     transpose::transpose,
 };
-use crate::{Precision, Weights, nf4};
+use crate::{Precision, Weights, nf4, threads};
 
 const HALF: usize = LANES / 2;
 
@@ -124,7 +123,7 @@ impl Packed {
 
     /// Widens `count` inputs from `input`, which is a multiple of [`LANES`]. They count from 0 in `sink`.
     #[inline(always)]
-    fn widen<S: Simd>(
+    fn dequantise<S: Simd>(
         &self,
         simd: S,
         [input, output]: [usize; 2],
@@ -179,7 +178,7 @@ impl Packed {
             for (output, sums) in (first..).step_by(LANES).zip(sums.chunks_mut(LANES)) {
                 for (input, inputs) in (0..).step_by(DEPTH).zip(x.chunks(DEPTH)) {
                     let mut dot = Dot { inputs, sums: [0.0; LANES] };
-                    matrix.widen(simd, [input, output], inputs.len(), &mut dot);
+                    matrix.dequantise(simd, [input, output], inputs.len(), &mut dot);
                     add_scaled(simd, sums, 1.0, &dot.sums[..sums.len()]);
                 }
             }
@@ -194,7 +193,7 @@ impl Panels for Packed {
 
     #[inline(always)]
     fn fill<S: Simd>(&self, simd: S, input: usize, output: usize, panel: &mut [Lane]) {
-        self.widen(simd, [input, output], panel.len(), panel);
+        self.dequantise(simd, [input, output], panel.len(), panel);
     }
 
     #[inline(always)]

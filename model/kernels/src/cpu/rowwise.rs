@@ -4,11 +4,8 @@ use std::sync::OnceLock;
 
 use pulp::Simd;
 
-use super::{
-    simd::{add_scaled, dot, exp, softmax, with_simd},
-    threads,
-};
-use crate::Dropout;
+use super::simd::{add_scaled, dot, exp, softmax, with_simd};
+use crate::{Dropout, threads};
 
 const VALUES_PER_TASK: usize = 32_768;
 
@@ -45,7 +42,7 @@ impl Edit for Add<'_> {
 }
 
 pub struct RmsNorm<'a> {
-    pub gain: &'a [f32],
+    pub norm_weight: &'a [f32],
     pub epsilon: f32,
 }
 
@@ -59,10 +56,10 @@ impl RmsNorm<'_> {
 impl Edit for RmsNorm<'_> {
     #[inline(always)]
     fn edit<S: Simd>(&self, simd: S, _: usize, row: &mut [f32]) {
-        for group in row.chunks_mut(self.gain.len()) {
+        for group in row.chunks_mut(self.norm_weight.len()) {
             let scale = self.inverse_rms(simd, group);
-            for (x, gain) in group.iter_mut().zip(self.gain) {
-                *x *= scale * gain;
+            for (x, norm_weight) in group.iter_mut().zip(self.norm_weight) {
+                *x *= scale * norm_weight;
             }
         }
     }
@@ -76,11 +73,11 @@ pub struct RmsNormBackward<'a> {
 impl Edit for RmsNormBackward<'_> {
     #[inline(always)]
     fn edit<S: Simd>(&self, simd: S, token: usize, row: &mut [f32]) {
-        let size = self.norm.gain.len();
+        let size = self.norm.norm_weight.len();
         let x = row_of(self.x, token, row.len());
         for (grad, x) in row.chunks_mut(size).zip(x.chunks(size)) {
-            for (grad, gain) in grad.iter_mut().zip(self.norm.gain) {
-                *grad *= gain;
+            for (grad, norm_weight) in grad.iter_mut().zip(self.norm.norm_weight) {
+                *grad *= norm_weight;
             }
             let scale = self.norm.inverse_rms(simd, x);
             let along = dot(simd, grad, x) * scale * scale / size as f32;

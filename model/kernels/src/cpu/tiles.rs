@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::gemm::LANES;
 use crate::{Heads, Mask};
 
-pub struct Plan {
+pub struct MemoryPlan {
     pub(super) tiles: Vec<Tile>,
     pub(super) heads: Heads,
 }
@@ -20,7 +20,7 @@ pub struct Tile {
 }
 
 /// A tile ends early where the next token has little in common with it, as in a batch of unrelated prompts.
-pub fn plan(Mask(visible): &Mask, heads: Heads) -> Plan {
+pub fn plan(Mask(visible): &Mask, heads: Heads) -> MemoryPlan {
     let group = heads.group();
     let (mut tiles, mut first, mut seen) = (Vec::new(), 0, Vec::new());
     for query in 0..visible.len() * group {
@@ -35,7 +35,7 @@ pub fn plan(Mask(visible): &Mask, heads: Heads) -> Plan {
         }
     }
     tiles.push(tile(first..visible.len() * group, &seen, visible, group));
-    Plan { tiles, heads }
+    MemoryPlan { tiles, heads }
 }
 
 fn count(runs: &[Range<usize>]) -> usize {

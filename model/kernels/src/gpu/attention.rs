@@ -13,13 +13,13 @@ use crate::{Heads, Mask, Qkv, Rows};
 /// Finite, because WGSL has no literal for −∞.
 const HIDDEN: f32 = -1e30;
 
-pub struct Plan<B: BurnBackend> {
+pub struct MemoryPlan<B: BurnBackend> {
     /// `[tokens, slots]`, to add to the scores.
     bias: Rows<B>,
     heads: Heads,
 }
 
-impl<B: BurnBackend> Plan<B> {
+impl<B: BurnBackend> MemoryPlan<B> {
     pub fn new(mask: &Mask, heads: Heads, device: &B::Device) -> Self {
         let shape = [mask.0.len(), mask.slots()];
         let mut bias = vec![HIDDEN; shape[0] * shape[1]];
@@ -56,7 +56,7 @@ pub struct Grouped<R: Gpu, Bool: BoolElement> {
 }
 
 impl<R: Gpu, Bool: BoolElement> Grouped<R, Bool> {
-    pub fn new(inputs: Qkv<Rows<Backend<R, Bool>>>, plan: &Plan<Backend<R, Bool>>) -> Self {
+    pub fn new(inputs: Qkv<Rows<Backend<R, Bool>>>, plan: &MemoryPlan<Backend<R, Bool>>) -> Self {
         let ([tokens, slots], heads) = (plan.bias.dims(), plan.heads);
         let [keys, values] = [inputs.keys, inputs.values].map(|all| all.narrow(0, 0, slots));
         let [queries, keys, values] = [inputs.queries, keys, values].map(|x| by_head(x, heads));

@@ -1,4 +1,4 @@
-//! A frozen matrix on a GPU. It stays in its own precision, and is widened for one product at a time.
+//! A frozen matrix on a GPU. It stays in its own precision, and is dequantised for one product at a time.
 
 use std::ops::Range;
 
@@ -18,7 +18,7 @@ use crate::{
     nf4::{BLOCK, BLOCK_WORDS, CODE_BOOK, CODES_PER_WORD},
 };
 
-/// Up to this many tokens, reading the weights once for each costs less than widening them.
+/// Up to this many tokens, reading the weights once for each costs less than dequantising them.
 pub const FEW_TOKENS: usize = 4;
 
 #[derive(Clone)]
@@ -48,7 +48,7 @@ fn weight(words: &Array<u32>, row: usize, input: usize, #[comptime] precision: P
 }
 
 #[cube(launch)]
-fn widen_kernel<E: Float>(
+fn dequantise_kernel<E: Float>(
     words: &Array<u32>,
     out: &mut Array<E>,
     start: usize,
@@ -129,10 +129,10 @@ impl<R: CubeRuntime> Matrix<R> {
     }
 
     /// `[outputs, inputs]`
-    pub fn widened(&self, dtype: DType) -> CubeTensor<R> {
+    pub fn dequantised(&self, dtype: DType) -> CubeTensor<R> {
         let Self { words, start, row_words, shape, precision } = self;
         let out = empty(words, *shape, dtype);
-        widen_kernel::launch(
+        dequantise_kernel::launch(
             &words.client,
             units(&out),
             cube(),

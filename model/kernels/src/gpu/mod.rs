@@ -75,7 +75,7 @@ impl<R: Gpu, Bool: BoolElement> Kernels for Backend<R, Bool> {
     type Activations = Rows<Self>;
     type Matrix = Matrix<R>;
     type Lora = Lora<R, Bool>;
-    type AttentionPlan = attention::Plan<Self>;
+    type AttentionPlan = attention::MemoryPlan<Self>;
 
     fn run<T: Send>(work: impl FnOnce() -> T + Send) -> T {
         // Each new thread would otherwise get a stream, and with it a memory pool, of its own.
@@ -111,7 +111,7 @@ impl<R: Gpu, Bool: BoolElement> Kernels for Backend<R, Bool> {
     }
 
     fn attention_plan(mask: &Mask, heads: Heads, device: &R::Device) -> Self::AttentionPlan {
-        attention::Plan::new(mask, heads, device)
+        attention::MemoryPlan::new(mask, heads, device)
     }
 
     fn embed(matrix: &Matrix<R>, ids: &[u32]) -> Rows<Self> {
@@ -149,12 +149,12 @@ impl<R: Gpu, Bool: BoolElement> Kernels for Backend<R, Bool> {
     fn logits(states: Rows<Self>, matrix: &Matrix<R>, _: Arithmetic) -> Rows<Self> {
         match states.dims() {
             [..=matrix::FEW_TOKENS, _] => wrap(matrix.project_few(raw(states))),
-            _ => multiply(states, wrap::<R, Bool, 2>(matrix.widened(R::OPERAND)).transpose()),
+            _ => multiply(states, wrap::<R, Bool, 2>(matrix.dequantised(R::OPERAND)).transpose()),
         }
     }
 
     fn logits_backward(grad: Rows<Self>, matrix: &Matrix<R>, _: Arithmetic) -> Rows<Self> {
-        multiply(grad, wrap(matrix.widened(R::OPERAND)))
+        multiply(grad, wrap(matrix.dequantised(R::OPERAND)))
     }
 
     fn product(left: Rows<Self>, right: Rows<Self>) -> Rows<Self> {
@@ -165,12 +165,17 @@ impl<R: Gpu, Bool: BoolElement> Kernels for Backend<R, Bool> {
         x + other.clone()
     }
 
-    fn rms_norm(x: Rows<Self>, gain: Tensor<Self, 1>, epsilon: f32) -> Rows<Self> {
-        wrap(rowwise::rms_norm(raw(x), raw(gain), epsilon))
+    fn rms_norm(x: Rows<Self>, norm_weight: Tensor<Self, 1>, epsilon: f32) -> Rows<Self> {
+        wrap(rowwise::rms_norm(raw(x), raw(norm_weight), epsilon))
     }
 
-    fn rms_norm_backward(grad: Rows<Self>, x: Rows<Self>, gain: Tensor<Self, 1>, epsilon: f32) -> Rows<Self> {
-        wrap(rowwise::rms_norm_backward(raw(grad), raw(x), raw(gain), epsilon))
+    fn rms_norm_backward(
+        grad: Rows<Self>,
+        x: Rows<Self>,
+        norm_weight: Tensor<Self, 1>,
+        epsilon: f32,
+    ) -> Rows<Self> {
+        wrap(rowwise::rms_norm_backward(raw(grad), raw(x), raw(norm_weight), epsilon))
     }
 
     fn rope(x: Rows<Self>, rotation: &Rotation<Self>) -> Rows<Self> {

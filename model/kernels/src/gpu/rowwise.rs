@@ -48,17 +48,17 @@ fn inverse_rms(x: &Array<f32>, start: usize, size: usize, epsilon: f32) -> f32 {
 }
 
 #[cube(launch)]
-fn rms_norm_kernel(x: &Array<f32>, gain: &Array<f32>, out: &mut Array<f32>, epsilon: f32) {
-    let start = row_start(x.len(), gain.len());
-    let scale = inverse_rms(x, start, gain.len(), epsilon);
-    for at in range_stepped(UNIT_POS as usize, gain.len(), UNITS) {
-        out[start + at] = x[start + at] * scale * gain[at];
+fn rms_norm_kernel(x: &Array<f32>, norm_weight: &Array<f32>, out: &mut Array<f32>, epsilon: f32) {
+    let start = row_start(x.len(), norm_weight.len());
+    let scale = inverse_rms(x, start, norm_weight.len(), epsilon);
+    for at in range_stepped(UNIT_POS as usize, norm_weight.len(), UNITS) {
+        out[start + at] = x[start + at] * scale * norm_weight[at];
     }
 }
 
-pub fn rms_norm<R: CubeRuntime>(x: CubeTensor<R>, gain: CubeTensor<R>, epsilon: f32) -> CubeTensor<R> {
-    let (out, rows) = (empty_like(&x), cubes(&x, x.meta.num_elements() / gain.meta.num_elements()));
-    rms_norm_kernel::launch(&x.client, rows, cube(), array(&x), array(&gain), array(&out), epsilon);
+pub fn rms_norm<R: CubeRuntime>(x: CubeTensor<R>, norm_weight: CubeTensor<R>, epsilon: f32) -> CubeTensor<R> {
+    let (out, rows) = (empty_like(&x), cubes(&x, x.meta.num_elements() / norm_weight.meta.num_elements()));
+    rms_norm_kernel::launch(&x.client, rows, cube(), array(&x), array(&norm_weight), array(&out), epsilon);
     out
 }
 
@@ -66,36 +66,36 @@ pub fn rms_norm<R: CubeRuntime>(x: CubeTensor<R>, gain: CubeTensor<R>, epsilon: 
 fn rms_norm_backward_kernel(
     grad: &Array<f32>,
     x: &Array<f32>,
-    gain: &Array<f32>,
+    norm_weight: &Array<f32>,
     out: &mut Array<f32>,
     epsilon: f32,
 ) {
-    let start = row_start(x.len(), gain.len());
-    let scale = inverse_rms(x, start, gain.len(), epsilon);
+    let start = row_start(x.len(), norm_weight.len());
+    let scale = inverse_rms(x, start, norm_weight.len(), epsilon);
     let mut dot = 0.0f32;
-    for at in range_stepped(UNIT_POS as usize, gain.len(), UNITS) {
-        dot += grad[start + at] * gain[at] * x[start + at];
+    for at in range_stepped(UNIT_POS as usize, norm_weight.len(), UNITS) {
+        dot += grad[start + at] * norm_weight[at] * x[start + at];
     }
-    let along = across_cube(dot, false) * scale * scale / gain.len() as f32;
-    for at in range_stepped(UNIT_POS as usize, gain.len(), UNITS) {
-        out[start + at] = (grad[start + at] * gain[at] - x[start + at] * along) * scale;
+    let along = across_cube(dot, false) * scale * scale / norm_weight.len() as f32;
+    for at in range_stepped(UNIT_POS as usize, norm_weight.len(), UNITS) {
+        out[start + at] = (grad[start + at] * norm_weight[at] - x[start + at] * along) * scale;
     }
 }
 
 pub fn rms_norm_backward<R: CubeRuntime>(
     grad: CubeTensor<R>,
     x: CubeTensor<R>,
-    gain: CubeTensor<R>,
+    norm_weight: CubeTensor<R>,
     epsilon: f32,
 ) -> CubeTensor<R> {
-    let (out, rows) = (empty_like(&x), cubes(&x, x.meta.num_elements() / gain.meta.num_elements()));
+    let (out, rows) = (empty_like(&x), cubes(&x, x.meta.num_elements() / norm_weight.meta.num_elements()));
     rms_norm_backward_kernel::launch(
         &x.client,
         rows,
         cube(),
         array(&grad),
         array(&x),
-        array(&gain),
+        array(&norm_weight),
         array(&out),
         epsilon,
     );

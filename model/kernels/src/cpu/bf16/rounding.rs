@@ -8,9 +8,9 @@ use crate::{
         gemm::{DEPTH, LANES, Lane, Panels, Strided},
         packed::{Packed, Words},
         simd::with_simd,
-        threads,
         transpose::transpose,
     },
+    threads,
 };
 
 /// The side of an AMX tile, in rows and in pairs.

@@ -16,10 +16,11 @@ mod x86;
 
 use std::sync::OnceLock;
 
-use super::{output::Block, packed::Packed, simd::with_simd, threads, trial};
+use super::{output::Block, packed::Packed, simd::with_simd, trial};
 use crate::{
     Operands, Precision,
     nf4::{BLOCK, CODE_BOOK, CODES_PER_WORD},
+    threads,
 };
 
 /// What the code book's 1 becomes. Its entries round a fifth closer at this than at 127.

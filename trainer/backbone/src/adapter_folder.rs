@@ -1,0 +1,162 @@
+//! An adapter on disk: a PEFT folder plus `heads.safetensors` and `era.json`.
+
+use std::{fs, path::Path};
+
+use model::{
+    AdapterCard, AdapterWeights, BaseModel, Compute,
+    bundle::Entry,
+    peft::{CONFIG_FILE, Files, HEADS_FILE, LORA_FILE},
+};
+use shared::objective::HeadKind;
+use support::{Error, Result, files, refuse};
+
+use crate::{
+    backbone::Backbone,
+    base::{self, Base},
+    machine::Machine,
+};
+
+const BASE_KEY: &str = "base_model_name_or_path";
+
+/// Without the folders of this machine.
+pub fn public_name(base: &BaseModel) -> BaseModel {
+    BaseModel { model: files::without_folders(&base.model), ..base.clone() }
+}
+
+pub struct StoredAdapter {
+    pub card: AdapterCard,
+    pub files: Files,
+}
+
+/// Not the configuration, which people edit to name their own copy of the base.
+fn entries(files: &Files) -> [Entry; 2] {
+    [Entry::of(LORA_FILE, &files.lora), Entry::of(HEADS_FILE, &files.heads)]
+}
+
+impl StoredAdapter {
+    /// Its name in a run folder.
+    pub const FOLDER: &str = "adapter";
+
+    /// The one in `public/`, which travels in the binary.
+    pub fn shipped() -> Result<Self> {
+        Ok(Self {
+            card: AdapterCard::parse(include_bytes!("../../../public/adapter/era.json"))?,
+            files: Files {
+                config: include_bytes!("../../../public/adapter/adapter_config.json").to_vec(),
+                lora: include_bytes!("../../../public/adapter/adapter_model.safetensors").to_vec(),
+                heads: include_bytes!("../../../public/adapter/heads.safetensors").to_vec(),
+            },
+        })
+    }
+
+    /// `path` is an adapter's folder, or a run folder that has one.
+    pub fn read(path: &Path) -> Result<Self> {
+        let folders = [path.to_owned(), path.join(Self::FOLDER)];
+        let Some(folder) = folders.iter().find(|folder| folder.join(AdapterCard::FILE).is_file()) else {
+            refuse!(
+                "there is no ERA adapter in {}. Train one with `era run`, or give --adapter its folder",
+                path.display()
+            );
+        };
+        let read = |name: &str| files::read(&folder.join(name));
+        let card = AdapterCard::parse(&read(AdapterCard::FILE)?)
+            .map_err(|error| Error::from(error).at(folder.display()))?;
+        let files = Files { config: read(CONFIG_FILE)?, lora: read(LORA_FILE)?, heads: read(HEADS_FILE)? };
+        if let Some(found) = entries(&files).iter().find(|found| !card.files.contains(found)) {
+            let (file, cause) = (
+                folder.join(&found.name).display().to_string(),
+                "its hash is not the one in era.json".into(),
+            );
+            return Err(model::Error::Damaged { file, cause }.into());
+        }
+        Ok(Self { card, files })
+    }
+
+    pub fn new(mut card: AdapterCard, files: Files) -> Self {
+        card.files = entries(&files).into();
+        Self { card, files }
+    }
+
+    /// The shipped one, unless `path` names another.
+    pub fn named(path: Option<&Path>) -> Result<Self> {
+        path.map_or_else(Self::shipped, Self::read)
+    }
+
+    /// For handing to others.
+    pub fn without_folders(&self) -> Self {
+        let (mut card, mut files) = (self.card.clone(), self.files.clone());
+        [&mut card.base].into_iter().chain(&mut card.teacher).for_each(|base| *base = public_name(base));
+        if let Ok(mut config) = serde_json::from_slice::<serde_json::Map<_, _>>(&files.config)
+            && config
+                .get(BASE_KEY)
+                .and_then(|name| name.as_str())
+                .is_some_and(|name| Path::new(name).is_absolute())
+        {
+            config.insert(BASE_KEY.into(), card.base.model.as_str().into());
+            files.config = files::pretty_json(&config).into();
+        }
+        Self { card, files }
+    }
+
+    /// The method that trained it, by its heads.
+    pub fn method(&self, weights: &AdapterWeights) -> &'static str {
+        match (self.card.heads, weights.trained_heads()) {
+            (HeadKind::Evidential, [true, true]) => "ERA",
+            (HeadKind::Softmax, [true, false]) => "DTA",
+            _ => "adapter",
+        }
+    }
+
+    /// `moved_to` is another name for that model.
+    pub fn base(&self, moved_to: Option<&str>) -> Result<Base> {
+        // What config.json can tell costs no download.
+        if let Some(name) = moved_to
+            && self
+                .files
+                .read(&Base::config_of(name)?)
+                .is_err_and(|error| matches!(error, model::Error::Damaged { .. }))
+        {
+            return Err(base::is_another(name, &self.card.base));
+        }
+        Base::of_adapter(&self.card.base, moved_to)
+    }
+
+    pub fn named_files(&self) -> [(&'static str, Vec<u8>); 4] {
+        let (Files { config, lora, heads }, card) = (self.files.clone(), files::pretty_json(&self.card));
+        [(CONFIG_FILE, config), (LORA_FILE, lora), (HEADS_FILE, heads), (AdapterCard::FILE, card.into())]
+    }
+
+    /// `folder` must not exist. It appears whole or not at all.
+    pub fn write(&self, folder: &Path) -> Result<()> {
+        let draft = files::with_suffix(folder, ".draft");
+        self.named_files()
+            .iter()
+            .try_for_each(|(name, contents)| files::write(&draft.join(name), contents))?;
+        fs::rename(&draft, folder).map_err(files::unwritable(folder))
+    }
+
+    pub fn fingerprint(&self) -> String {
+        let Files { config, lora, heads } = &self.files;
+        files::hash([files::json_line(&self.card).as_bytes(), config, lora, heads])
+    }
+
+    /// All that its outputs on `backbone` depend on, beside their input.
+    pub fn fingerprint_on(&self, backbone: &Backbone) -> String {
+        files::fingerprint(&(self.fingerprint(), backbone.fingerprint()))
+    }
+
+    /// Its base model, quantised and prompted as in training.
+    pub fn load_backbone(
+        &self,
+        moved_to: Option<&str>,
+        compute: Compute,
+        machine: &Machine,
+    ) -> Result<Backbone> {
+        let base = self.base(moved_to)?;
+        Backbone::new(base, self.card.template.clone(), self.card.quantisation, compute, Some(machine))
+    }
+
+    pub fn weights(&self, backbone: &Backbone) -> Result<AdapterWeights> {
+        Ok(self.files.read(&backbone.base.config)?)
+    }
+}

@@ -1,0 +1,143 @@
+//! Evaluating on its own: which adapter, under which recipe, and on which questions.
+
+use std::path::{Path, PathBuf};
+
+use backbone::StoredAdapter;
+use records::{Answers, Record, read_records};
+use support::{Result, files};
+use tracing::info;
+
+use crate::{
+    evaluation::{self, Evaluation, rival::Rival},
+    label::Labeller,
+    memory,
+    options::{LABEL, RUNS, RunOptions, TRAINING, require_same},
+    recipe::Recipe,
+    run_folder::{self, ADAPTER, LABELLED, PAIRS, RECIPE, RunFolder},
+    setup,
+    shard::Shard,
+    split::Split,
+};
+
+pub struct EvalOptions {
+    /// An adapter's folder or a run folder. Without it, the adapter in the output folder, or else the shipped one.
+    pub adapter: Option<PathBuf>,
+    pub max_error: Option<f64>,
+    /// Another adapter's predictions, or their folder.
+    pub against: Option<PathBuf>,
+    pub shard: Option<Shard>,
+}
+
+/// What made an adapter.
+struct Origin {
+    folder: PathBuf,
+    recipe: Recipe,
+}
+
+impl Origin {
+    fn read(folder: PathBuf) -> Result<Self> {
+        Ok(Self { recipe: RunOptions::default().recipe_or(Some(folder.join(RECIPE)))?, folder })
+    }
+
+    /// `home` is a run folder, or the adapter's folder in one.
+    fn of_adapter_in(home: &Path) -> Result<Option<Self>> {
+        let beside = Some(home.join("..")).filter(|run| files::is_same(run.join(ADAPTER), home));
+        let Some(run) = beside.into_iter().chain([home.to_owned()]).find(|run| run.join(RECIPE).is_file())
+        else {
+            return Ok(None);
+        };
+        let latest = Self::read(run)?;
+        let earlier = run_folder::displaced_sources(&latest.folder).map(Self::read).transpose()?;
+        Ok(Some(earlier.filter(|earlier| earlier.trains_otherwise_than(&latest)).unwrap_or(latest)))
+    }
+
+    fn trains_otherwise_than(&self, other: &Self) -> bool {
+        let [own, others] = [self, other].map(|origin| std::fs::read(origin.folder.join(PAIRS)).ok());
+        own != others
+            || self.recipe.differing_key(&other.recipe, &[LABEL.1, TRAINING.1, &["seed"]].concat()).is_some()
+    }
+
+    fn trained_on(&self) -> Result<Option<Vec<Record>>> {
+        let kept =
+            [LABELLED, PAIRS].map(|name| self.folder.join(name)).into_iter().filter(|path| path.is_file());
+        let records = kept.map(|path| read_records(&path.to_string_lossy())).collect::<Result<Vec<_>>>()?;
+        Ok((!records.is_empty()).then(|| records.concat()))
+    }
+}
+
+/// The options over the adapter's own recipe. Those of its training cannot change.
+fn recipe_for(mut options: RunOptions, origin: Option<&Origin>) -> Result<Recipe> {
+    options.inherited.extend(origin.into_iter().flat_map(|origin| origin.recipe.settings(TRAINING.1)));
+    let saved = origin.map(|origin| origin.folder.join(RECIPE));
+    let recipe = options.recipe_or(saved.clone())?;
+    options.set.clear();
+    require_same(&recipe, &options.recipe_or(saved)?, &[TRAINING]).map(|()| recipe)
+}
+
+/// A name for the test set, unless it is the run's own.
+fn other_test(recipe: &Recipe, own: &Recipe) -> Option<String> {
+    let sources = if recipe.data.test.all().is_empty() { &recipe.data.train } else { &recipe.data.test };
+    let file = sources.all().first()?.rsplit(['/', '\\', ':']).next()?;
+    let name = file.split('.').find(|part| !part.is_empty())?;
+    (recipe.data.test.all() != own.data.test.all()
+        || own.data.test.all().is_empty() && sources.all() != own.data.train.all())
+    .then(|| name.replace(|c: char| !c.is_alphanumeric() && c != '_', "-"))
+}
+
+/// A shard gives no evaluation of its own.
+pub fn evaluate(
+    mut options: RunOptions,
+    EvalOptions { adapter, max_error, against, shard }: EvalOptions,
+) -> Result<Option<Evaluation>> {
+    let home = adapter.clone().unwrap_or_else(|| options.folder());
+    let shipped = adapter.is_none()
+        && options.recipe.is_none()
+        && !home.join(RECIPE).exists()
+        && !home.join(ADAPTER).exists();
+    if shipped {
+        info!("{} holds no run, so this evaluates the shipped adapter", home.display());
+    }
+    if adapter.is_some() || shipped {
+        options.out.get_or_insert_with(|| Path::new(RUNS).join("eval"));
+    }
+    let (out, home) = (options.folder(), Some(home.as_path()).filter(|_| !shipped));
+    let adapter = StoredAdapter::named(home)?;
+    let limit = max_error.map(|limit| evaluation::error_limit(&adapter.card, limit)).transpose()?;
+    let origin = home.map(Origin::of_adapter_in).transpose()?.flatten();
+    let mut recipe = recipe_for(options.clone(), origin.as_ref())?;
+    recipe.model = options.model.clone().unwrap_or_else(|| adapter.card.base.model.clone());
+    recipe.quantisation = adapter.card.quantisation;
+    let machine = options.machine(recipe.needs_cuda)?;
+
+    let trained = origin.as_ref().map(Origin::trained_on).transpose()?.flatten();
+    let mut split = Split::read_after(&recipe, Answers::Required, trained.as_deref())?;
+    if let Some(most) =
+        limit.and(adapter.card.calibration.as_ref()).map(|calibration| calibration.most_passages())
+        && most < recipe.data.passages
+    {
+        info!(
+            "The limit was measured with up to {most} passages, so passages {} and later are left out",
+            most + 1
+        );
+        recipe.data.passages = most;
+    }
+    let mut backbone = adapter.load_backbone(options.model.as_deref(), recipe.compute, &machine)?;
+    memory::require_room(&machine, &recipe, &backbone.base.config)?;
+    setup::fit_split(&mut split, &mut backbone, &mut recipe)?;
+    split.tune_fairly(&recipe);
+    let rival = against
+        .map(|path| Rival::read(&path, &split.test).map_err(|error| error.at("--against")))
+        .transpose()?;
+
+    let of_the_folder = Origin::of_adapter_in(&out)?.filter(|_| out.join(ADAPTER).exists());
+    let other_test = of_the_folder.and_then(|own| other_test(&recipe, &own.recipe));
+    let mut labeller = Labeller::new(&backbone, &recipe)?;
+    let folder = RunFolder::open_shared(&out, &recipe, shard.map(|shard| ("eval", shard)))?;
+    let options = evaluation::Options { limit, rival, other_test, is_stray: origin.is_none() };
+    match shard {
+        Some(shard) => {
+            evaluation::run_shard(labeller.keeping(&folder)?, &adapter, &split, &folder, shard).map(|()| None)
+        }
+        None => evaluation::run(labeller.keeping(&folder)?, &adapter, &split, &folder, options).map(Some),
+    }
+}

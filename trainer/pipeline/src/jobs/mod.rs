@@ -1,0 +1,9 @@
+//! Each command's work, as a sequence of stages. All input is checked before a run folder is touched.
+
+mod eval;
+mod questions;
+mod training;
+
+pub use eval::{EvalOptions, evaluate};
+pub use questions::{MixOptions, label_file, label_stage, like_shipped, mix_file, pairs_file, pairs_stage};
+pub use training::{distill, run, train_stage};

@@ -1,0 +1,27 @@
+//! From a recipe and questions to a trained, calibrated and evaluated adapter.
+//!
+//! questions → [`label`] → [`pairs`] → [`training`] → `calibrate` → [`evaluation`] → [`export`]
+//!
+//! [`jobs`] puts the stages in order, and each keeps its output in a [`run_folder`].
+
+mod calibrate;
+pub mod evaluation;
+pub mod export;
+pub mod jobs;
+pub mod label;
+pub mod labelled;
+pub mod llm;
+pub mod matcher;
+pub mod memory;
+mod mix;
+pub mod options;
+pub mod pairs;
+pub mod preference;
+pub mod recipe;
+pub mod retriever;
+pub mod run_folder;
+pub mod setup;
+pub mod shard;
+pub mod split;
+mod teacher;
+pub mod training;

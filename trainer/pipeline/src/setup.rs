@@ -1,0 +1,102 @@
+//! A recipe, its model and its questions, each fitted to the others.
+
+use backbone::{Backbone, Base, Machine};
+use records::{Answers, Record};
+use support::{Result, refuse};
+use tracing::info;
+
+use crate::{memory, recipe::Recipe, split::Split};
+
+pub struct Setup {
+    pub recipe: Recipe,
+    pub backbone: Backbone,
+    pub split: Split,
+}
+
+impl Setup {
+    /// With no machine, shards must have left every result.
+    pub fn read(mut recipe: Recipe, answers: Answers, machine: Option<&Machine>) -> Result<Self> {
+        let mut split = Split::read(&recipe, answers)?;
+        split.require_passages(&recipe)?;
+        let mut backbone = match machine {
+            Some(machine) => self::backbone(&recipe, machine)?,
+            None => backbone_on(None, &recipe)?,
+        };
+        fit_split(&mut split, &mut backbone, &mut recipe)?;
+        Ok(Self { recipe, backbone, split })
+    }
+}
+
+pub fn backbone(recipe: &Recipe, machine: &Machine) -> Result<Backbone> {
+    // Before the weights, so that a model that cannot fit costs no download.
+    memory::require_room(machine, recipe, &Base::config_of(&recipe.model)?)?;
+    backbone_on(Some(machine), recipe)
+}
+
+fn backbone_on(machine: Option<&Machine>, recipe: &Recipe) -> Result<Backbone> {
+    let base = Base::find(&recipe.model)?;
+    let template = base.template(recipe.prompt.template, recipe.prompt.limits())?;
+    Backbone::new(base, template, recipe.quantisation, recipe.compute, machine)
+}
+
+pub fn fit_split(split: &mut Split, backbone: &mut Backbone, recipe: &mut Recipe) -> Result<()> {
+    let Split { training, held_out, calibration, test, left_out, .. } = split;
+    make_room(backbone, recipe, [&*training, &*held_out, &*calibration, &*test].into_iter().flatten())?;
+    for (part, what) in [(training, "training"), (held_out, "held-out"), (calibration, "calibration")] {
+        keep_labellable(part, what, backbone, recipe)?;
+    }
+    left_out.undecided = keep_labellable(test, "test", backbone, recipe)?;
+    Ok(())
+}
+
+/// Raises the limit on an answer's length until each record has a right answer that fits.
+pub fn make_room<'a>(
+    backbone: &mut Backbone,
+    recipe: &mut Recipe,
+    records: impl IntoIterator<Item = &'a Record>,
+) -> Result<()> {
+    let shortest = |record: &'a Record| {
+        let answer = record.answers.iter().min_by_key(|alias| alias.len());
+        answer.into_iter().chain(&record.context_answer).map(String::as_str)
+    };
+    let before = backbone.prompter.make_room_for([])?;
+    let limit = backbone.prompter.make_room_for(records.into_iter().flat_map(shortest))?;
+    if limit > before {
+        info!("Some answers have more than {before} tokens, so prompt.max_answer_tokens is {limit}");
+    }
+    recipe.prompt.max_answer_tokens = limit;
+    Ok(())
+}
+
+/// Leaves of each record only what holds for the passages that the model sees, and removes those that
+/// cannot be labelled. Returns how many that is.
+pub fn keep_labellable(
+    records: &mut Vec<Record>,
+    what: &str,
+    backbone: &Backbone,
+    recipe: &Recipe,
+) -> Result<usize> {
+    let (matching, given) = (recipe.matching, records.len());
+    let mut shown = backbone.prompt_texts(&*records, recipe.data.passages)?.into_iter();
+    records.retain_mut(|record| {
+        let shown = shown.next().map(|shown| shown.passages).unwrap_or_default();
+        if matching.is_undecided(record, &shown) {
+            return !recipe.judge.model.is_empty();
+        }
+        let is_stated = record.context_answer.is_some() && record.junk.is_none();
+        if is_stated && matching.gold_answer(record, &shown) != record.context_answer.as_deref() {
+            record.drop_context_answer();
+        }
+        true
+    });
+    let cause = "words alone cannot tell whether the passages shown answer them, as with a yes or a no, or a sentence \
+                 that they have only in part. A judge can: name one with --set judge.model=NAME";
+    match given - records.len() {
+        0 => {}
+        _ if records.is_empty() && what != "held-out" => {
+            refuse!("no {what} question can be labelled, since {cause}")
+        }
+        count => info!("{count} {what} questions are left out, since {cause}"),
+    }
+    Ok(given - records.len())
+}

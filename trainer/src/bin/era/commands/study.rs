@@ -1,0 +1,33 @@
+use clap::Args;
+use pipeline::options::RunOptions;
+use study::StudyOptions;
+use support::Result;
+
+use crate::{arguments::RunArguments, terminal};
+
+#[derive(Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    run: RunArguments,
+    /// Only these rows, as in era,dta,backbone
+    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    rows: Vec<String>,
+    /// Repeat training with this many seeds
+    #[arg(long, value_name = "N")]
+    seeds: Option<u32>,
+    /// Train ERA at each value of a recipe key, as in pairs.idk_ratio=0.3,0.5,0.7
+    #[arg(long, value_name = "KEY=LIST")]
+    sweep: Vec<String>,
+    /// Put another system's predictions in the tables: lines of {"id", "answer"}
+    #[arg(long, value_name = "NAME=FILE")]
+    add: Vec<String>,
+    /// Say how long it would take, and stop
+    #[arg(long)]
+    estimate: bool,
+}
+
+pub fn execute(arguments: Arguments, global: RunOptions) -> Result<()> {
+    let Arguments { run, rows, seeds, sweep, add, estimate } = arguments;
+    let scores = study::run(run.over(global), &StudyOptions { rows, seeds, sweep, add, estimate })?;
+    terminal::print(&scores.unwrap_or_default())
+}
