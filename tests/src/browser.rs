@@ -29,11 +29,18 @@ pub struct Browser {
 }
 
 fn post(url: &str, body: Value) -> Value {
-    match ureq::post(url).send_json(body) {
-        Ok(response) => response.into_json::<Value>().unwrap()["value"].take(),
-        Err(ureq::Error::Status(_, response)) => panic!("{url}: {}", response.into_string().unwrap()),
-        Err(error) => panic!("{error}"),
-    }
+    value_of(driver_agent().post(url).send_json(body))
+}
+
+fn driver_agent() -> ureq::Agent {
+    ureq::Agent::config_builder().http_status_as_error(false).proxy(None).build().into()
+}
+
+fn value_of(reply: Result<ureq::http::Response<ureq::Body>, ureq::Error>) -> Value {
+    let (head, body) = reply.unwrap().into_parts();
+    let mut said: Value = body.into_with_config().read_json().unwrap();
+    assert!(head.status.is_success(), "{said}");
+    said["value"].take()
 }
 
 const PATIENCE: Duration = Duration::from_secs(300);
@@ -103,8 +110,9 @@ impl Browser {
     }
 
     pub fn property(&self, xpath: &str, name: &str) -> String {
-        let response = ureq::get(&format!("{}/{}/property/{name}", self.session, self.find(xpath))).call();
-        response.unwrap().into_json::<Value>().unwrap()["value"].as_str().unwrap().to_owned()
+        let response =
+            driver_agent().get(format!("{}/{}/property/{name}", self.session, self.find(xpath))).call();
+        value_of(response).as_str().unwrap().to_owned()
     }
 
     pub fn text(&self, xpath: &str) -> String {
@@ -169,7 +177,7 @@ fn field(label: &str) -> String {
 
 impl Drop for Browser {
     fn drop(&mut self) {
-        ureq::delete(&self.session).call().ok();
+        driver_agent().delete(&self.session).call().ok();
         self.driver.kill().and_then(|()| self.driver.wait()).ok();
     }
 }

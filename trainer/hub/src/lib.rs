@@ -16,8 +16,9 @@ use support::{
     files::{path_in_variable, user_cache},
 };
 use tracing::info;
+use ureq::{RequestBuilder, typestate::WithoutBody};
 
-use crate::http::Attempt;
+use crate::http::{Attempt, Fault, header, successful};
 
 const PATIENCE_SECONDS: u64 = 60;
 const CHUNK_BYTES: u64 = 1 << 20;
@@ -82,11 +83,11 @@ fn is_offline() -> bool {
         .is_some_and(|value| ["1", "on", "yes", "true"].contains(&value.trim().to_lowercase().as_str()))
 }
 
-fn agent(url: &str) -> ureq::AgentBuilder {
+fn agent(url: &str) -> ureq::Agent {
     let seconds = setting("HF_HUB_DOWNLOAD_TIMEOUT")
         .and_then(|text| text.trim().parse::<u32>().ok())
         .filter(|&seconds| seconds > 0);
-    http::agent(url, Duration::from_secs(seconds.map_or(PATIENCE_SECONDS, u64::from)))
+    http::config(url, Duration::from_secs(seconds.map_or(PATIENCE_SECONDS, u64::from))).build().into()
 }
 
 fn home() -> PathBuf {
@@ -106,14 +107,20 @@ pub fn reach(id: &str) -> Result<String, String> {
         return Err("HF_HUB_OFFLINE is set, so only cached models work".into());
     }
     let client = Client::from_environment();
-    client.latest_commit(id).map_err(|error| format!("{error}; check the connection and HF_ENDPOINT"))?;
+    client
+        .latest_commit(id)
+        .map_err(|error| format!("{}: {error}; check the connection and HF_ENDPOINT", client.endpoint))?;
     Ok(format!("{}, {} a token", client.endpoint, if client.token.is_some() { "with" } else { "without" }))
 }
 
 /// The body at any address. The hub's token is not sent.
 pub fn stream(url: &str) -> Result<impl io::Read + use<>, Error> {
-    let agent = agent(url).build();
-    let get = || Ok(agent.get(url).set("Accept-Encoding", "identity").call()?.into_reader());
+    let agent = agent(url);
+    let get = || {
+        Ok(successful(agent.get(url).header("Accept-Encoding", "identity").call()?)?
+            .into_body()
+            .into_reader())
+    };
     with_retries(url, get).map_err(|error| match error {
         Error::Missing(url) => Error::Unavailable { url, status: 404 },
         Error::Limited(url) => Error::Unavailable { url, status: 429 },
@@ -139,16 +146,12 @@ pub fn is_id(name: &str) -> bool {
     name.split('/').count() <= 2 && name.split('/').all(valid)
 }
 
-fn local(error: io::Error) -> Box<ureq::Error> {
-    Box::new(error.into())
-}
-
 fn with_retries<T>(what: &str, attempt: impl Fn() -> Attempt<T>) -> Result<T, Error> {
     let what = what.to_owned();
-    http::retry(attempt).map_err(|error| match *error {
-        ureq::Error::Status(404, _) => Error::Missing(what),
-        ureq::Error::Status(429, _) => Error::Limited(what),
-        ureq::Error::Status(status @ (401 | 403), _) => Error::Refused { what, status },
+    http::retry(attempt).map_err(|error| match error {
+        Fault::Status(404, _) => Error::Missing(what),
+        Fault::Status(429, _) => Error::Limited(what),
+        Fault::Status(status @ (401 | 403), _) => Error::Refused { what, status },
         other => Error::Interrupted { what, cause: other.to_string() },
     })
 }
@@ -162,36 +165,41 @@ impl Client {
         let endpoint = setting("HF_ENDPOINT").unwrap_or("https://huggingface.co".into());
         let token_file = path_in_variable("HF_TOKEN_PATH").unwrap_or_else(|| home().join("token"));
         let token = setting("HF_TOKEN").or_else(|| fs::read_to_string(token_file).ok());
-        // ureq would quote a malformed header, token and all, in its error.
+        // A pasted token often ends in a line break.
         let token = token.map(|token| token.chars().filter(char::is_ascii_graphic).collect());
-        Self { agent: agent(&endpoint).build(), endpoint, token }
+        Self { agent: agent(&endpoint), endpoint, token }
     }
 
-    fn get(&self, path: &str) -> ureq::Request {
-        self.request(&self.agent, "GET", path)
+    fn url(&self, path: &str) -> String {
+        format!("{}/{path}", self.endpoint.trim_end_matches('/'))
+    }
+
+    fn authorised(&self, request: RequestBuilder<WithoutBody>) -> RequestBuilder<WithoutBody> {
+        self.token
+            .iter()
+            .fold(request, |request, token| request.header("Authorization", format!("Bearer {token}")))
+    }
+
+    fn get(&self, path: &str) -> RequestBuilder<WithoutBody> {
+        self.authorised(self.agent.get(self.url(path)))
     }
 
     /// What the hub states for a large file. It must not be read after a redirect: a store's ETag is another hash.
     fn sha256(&self, path: &str) -> Option<String> {
-        let reply = self.request(&agent(&self.endpoint).redirects(0).build(), "HEAD", path).call().ok()?;
+        let request = self.authorised(self.agent.head(self.url(path))).config().max_redirects(0).build();
+        let reply = successful(request.call().ok()?).ok()?;
         let tag =
-            reply.header("X-Linked-Etag").or(reply.header("X-Repo-Commit").and(reply.header("ETag")))?;
+            header(&reply, "X-Linked-Etag").or(header(&reply, "X-Repo-Commit").and(header(&reply, "ETag")))?;
         Some(tag.trim_matches('"').to_lowercase()).filter(|tag| is_hex(tag, 64))
-    }
-
-    fn request(&self, agent: &ureq::Agent, method: &str, path: &str) -> ureq::Request {
-        let request = agent.request(method, &format!("{}/{path}", self.endpoint.trim_end_matches('/')));
-        match &self.token {
-            Some(token) => request.set("Authorization", &format!("Bearer {token}")),
-            None => request,
-        }
     }
 
     fn latest_commit(&self, id: &str) -> Attempt<String> {
         let info: serde_json::Value =
-            self.get(&format!("api/models/{id}/revision/main")).call()?.into_json().map_err(local)?;
+            successful(self.get(&format!("api/models/{id}/revision/main")).call()?)?
+                .body_mut()
+                .read_json()?;
         let commit = info["sha"].as_str().filter(|sha| is_commit(sha));
-        commit.map(str::to_owned).ok_or_else(|| local(io::Error::other("the reply names no commit")))
+        commit.map(str::to_owned).ok_or_else(|| io::Error::other("the reply names no commit").into())
     }
 }
 
@@ -206,9 +214,7 @@ impl Repository {
             Some(commit) => commit,
             None => from_hub(&format!("model {id}"), || {
                 let commit = client.latest_commit(id)?;
-                fs::create_dir_all(folder.join("refs"))
-                    .and_then(|()| fs::write(&main, &commit))
-                    .map_err(local)?;
+                fs::create_dir_all(folder.join("refs")).and_then(|()| fs::write(&main, &commit))?;
                 Ok(commit)
             })?,
         };
@@ -238,11 +244,11 @@ impl Repository {
     pub fn piece(&self, name: &str, start: u64, count: u64) -> Option<(Vec<u8>, u64)> {
         let request = Some(self.client.get(&self.address(name))).filter(|_| !is_offline())?;
         let range = format!("bytes={start}-{}", start + count - 1);
-        let reply = request.set("Range", &range).set("Accept-Encoding", "identity").call().ok();
+        let reply = request.header("Range", &range).header("Accept-Encoding", "identity").call().ok();
         let reply = reply.filter(|reply| reply.status() == 206)?;
-        let length: u64 = reply.header("Content-Range")?.rsplit('/').next()?.parse().ok()?;
+        let length: u64 = header(&reply, "Content-Range")?.rsplit('/').next()?.parse().ok()?;
         let mut bytes = vec![0; count.min(length.checked_sub(start)?) as usize];
-        reply.into_reader().read_exact(&mut bytes).ok().map(|()| (bytes, length))
+        reply.into_body().into_reader().read_exact(&mut bytes).ok().map(|()| (bytes, length))
     }
 
     fn address(&self, name: &str) -> String {
@@ -251,42 +257,47 @@ impl Repository {
 
     fn download(&self, name: &str, path: &Path) -> Attempt<()> {
         let partial = self.blobs.join(format!("{}-{name}.incomplete", self.commit));
-        [&self.snapshot, &self.blobs].into_iter().try_for_each(fs::create_dir_all).map_err(local)?;
-        let mut file = File::options().read(true).append(true).create(true).open(&partial).map_err(local)?;
+        [&self.snapshot, &self.blobs].into_iter().try_for_each(fs::create_dir_all)?;
+        let mut file = File::options().read(true).append(true).create(true).open(&partial)?;
         if file.lock().is_ok() && path.is_file() {
             return Ok(());
         }
         // Asking again for the last byte keeps the range valid when a kill came after the final write.
-        let kept = file.metadata().map_err(local)?.len().saturating_sub(1);
+        let kept = file.metadata()?.len().saturating_sub(1);
         let address = self.address(name);
         let mut request = self.client.get(&address);
         if kept > 0 {
-            request = request.set("Range", &format!("bytes={kept}-"));
+            request = request.header("Range", &format!("bytes={kept}-"));
         }
-        let response = request.set("Accept-Encoding", "identity").call().inspect_err(|error| {
-            if kept == 0 || matches!(error, ureq::Error::Status(416, _)) {
-                fs::remove_file(&partial).ok();
-            }
-        })?;
-        file.set_len(if response.status() == 206 { kept } else { 0 }).map_err(local)?;
+        let response = request
+            .header("Accept-Encoding", "identity")
+            .call()
+            .map_err(Fault::from)
+            .and_then(successful)
+            .inspect_err(|error| {
+                if kept == 0 || matches!(error, Fault::Status(416, _)) {
+                    fs::remove_file(&partial).ok();
+                }
+            })?;
+        file.set_len(if response.status() == 206 { kept } else { 0 })?;
 
-        let length: usize = response.header("Content-Length").and_then(|text| text.parse().ok()).unwrap_or(0);
+        let length = response.body().content_length().unwrap_or(0) as usize;
         info!("Downloading {name} of {} ({:.1} MB)", self.id, length as f64 / 1e6);
         let (mut body, mut progress) =
-            (response.into_reader(), Progress::new(name, Progress::BYTES, 0, length));
-        while let count @ 1.. = io::copy(&mut body.by_ref().take(CHUNK_BYTES), &mut file).map_err(local)? {
+            (response.into_body().into_reader(), Progress::new(name, Progress::BYTES, 0, length));
+        while let count @ 1.. = io::copy(&mut body.by_ref().take(CHUNK_BYTES), &mut file)? {
             progress.advance(count as usize, "");
         }
         if let Some(stated) = self.client.sha256(&address) {
             let mut hash = Sha256::new();
-            file.rewind().and_then(|()| io::copy(&mut file, &mut hash)).map_err(local)?;
+            file.rewind().and_then(|()| io::copy(&mut file, &mut hash))?;
             if format!("{:x}", hash.finalize()) != stated {
-                file.set_len(0).map_err(local)?;
-                return Err(local(io::Error::other(
-                    "it arrived corrupt, with another SHA-256 than the hub states",
-                )));
+                file.set_len(0)?;
+                return Err(
+                    io::Error::other("it arrived corrupt, with another SHA-256 than the hub states").into()
+                );
             }
         }
-        file.sync_all().and_then(|()| fs::rename(&partial, path)).map_err(local)
+        Ok(file.sync_all().and_then(|()| fs::rename(&partial, path))?)
     }
 }

@@ -6,6 +6,7 @@ use std::{
     time::Duration,
 };
 
+use hub::http::{self, Fault};
 use serde_json::{Value, json};
 use support::{Error, Result};
 
@@ -27,12 +28,12 @@ pub struct Endpoint {
 impl Endpoint {
     pub fn new(section: &'static str, settings: &LlmSettings) -> Result<Self> {
         let root = settings.url.trim_end_matches('/').trim_end_matches("/chat/completions");
-        // ureq would quote a malformed header, key and all, in its error.
+        // A pasted key often ends in a line break.
         let key = env::var(key_variable(section))
             .map(|key| key.chars().filter(char::is_ascii_graphic).collect::<String>());
         Ok(Self {
             section,
-            agent: hub::http::agent(root, PATIENCE).redirects(0).build(),
+            agent: http::config(root, PATIENCE).max_redirects(0).build().into(),
             url: format!("{root}/chat/completions"),
             model: settings.model.clone(),
             key: key.ok().filter(|key| !key.is_empty()),
@@ -73,16 +74,17 @@ impl Endpoint {
         if has_temperature {
             body["temperature"] = 0.into();
         }
-        let reply = hub::http::retry(|| {
-            let authorised =
-                |request: ureq::Request, key| request.set("Authorization", &format!("Bearer {key}"));
+        let reply = http::retry(|| {
+            let authorised = |request: ureq::RequestBuilder<_>, key| {
+                request.header("Authorization", format!("Bearer {key}"))
+            };
             let request = self.key.iter().fold(self.agent.post(&self.url), authorised);
-            Ok(request.send_json(&body)?.into_string().map_err(ureq::Error::from)?)
+            Ok(http::successful(request.send_json(&body)?)?.body_mut().read_to_string()?)
         });
-        match reply.map_err(|error| *error) {
+        match reply {
             Ok(reply) => Ok(reply),
-            Err(ureq::Error::Status(status, reply)) => {
-                let said = self.without_key(&reply.into_string().unwrap_or_default());
+            Err(Fault::Status(status, mut reply)) => {
+                let said = self.without_key(&reply.body_mut().read_to_string().unwrap_or_default());
                 if has_temperature
                     && matches!(status, 400 | 422)
                     && said.to_lowercase().contains("temperature")
@@ -92,7 +94,7 @@ impl Endpoint {
                 }
                 Err(self.explain(status, &said))
             }
-            Err(other) => Err(self.failure(&self.without_key(&other.to_string()))),
+            Err(other) => Err(self.failure(&format!("{}: {other}", self.url))),
         }
     }
 

@@ -3,15 +3,25 @@
 use std::{
     collections::HashMap,
     io::{self, Read},
-    net::{IpAddr, SocketAddr, ToSocketAddrs},
+    net::IpAddr,
     path::{Path, PathBuf},
     thread,
     time::Duration,
 };
 
+use hub::http;
 use records::{corpus::documents, read_text};
 use serde_json::Value;
 use support::{Error, Result, files, refuse};
+use ureq::{
+    Agent,
+    config::Config,
+    http::Uri,
+    unversioned::{
+        resolver::{DefaultResolver, ResolvedSocketAddrs, Resolver},
+        transport::{DefaultConnector, NextTimeout},
+    },
+};
 
 use super::{address::is_public, options::EventsOptions};
 
@@ -52,22 +62,30 @@ fn saved_pages(folder: &Path) -> Result<HashMap<String, PathBuf>> {
     Ok(saved)
 }
 
-/// The rule is applied to the addresses that are connected to, so it holds for redirects and for any name. A proxy
-/// would resolve names itself, so none is used.
+/// Holds for redirects and for any name, since it sees the addresses that are connected to.
+#[derive(Debug)]
+struct OnlyAllowed(fn(IpAddr) -> bool);
+
+impl Resolver for OnlyAllowed {
+    fn resolve(
+        &self,
+        uri: &Uri,
+        config: &Config,
+        timeout: NextTimeout,
+    ) -> std::result::Result<ResolvedSocketAddrs, ureq::Error> {
+        let addresses = DefaultResolver::default().resolve(uri, config, timeout)?;
+        let is_allowed = addresses.iter().all(|address| (self.0)(address.ip()));
+        is_allowed.then_some(addresses).ok_or(ureq::Error::HostNotFound)
+    }
+}
+
+/// A proxy would resolve names itself, so none is used.
 fn fetch_article(url: &str, user_agent: &str, allowed: fn(IpAddr) -> bool) -> Option<String> {
-    let resolve = move |host: &str| {
-        let addresses: Vec<SocketAddr> =
-            host.to_socket_addrs()?.filter(|address| allowed(address.ip())).collect();
-        if addresses.is_empty() { Err(io::Error::other("it has no public address")) } else { Ok(addresses) }
-    };
-    let agent = ureq::builder()
-        .resolver(resolve)
-        .try_proxy_from_env(false)
-        .timeout(PATIENCE)
-        .user_agent(user_agent)
-        .build();
-    let reply = agent.get(url).call().ok().filter(|reply| reply.content_type().contains("html"))?;
-    io::read_to_string(reply.into_reader().take(ARTICLE_BYTES)).ok()
+    let config = http::direct().timeout_global(Some(PATIENCE)).user_agent(user_agent).build();
+    let agent = Agent::with_parts(config, DefaultConnector::default(), OnlyAllowed(allowed));
+    let body = agent.get(url).call().ok()?.into_body();
+    body.mime_type().filter(|kind| kind.contains("html"))?;
+    io::read_to_string(body.into_reader().take(ARTICLE_BYTES)).ok()
 }
 
 impl<'a> Pages<'a> {
@@ -118,7 +136,7 @@ impl<'a> Pages<'a> {
     /// One request at a time, with a pause after each, and a longer one while the servers lag.
     fn parse(&self, title: &str, user_agent: &str) -> Result<String> {
         let api = &self.options.api;
-        let agent = hub::http::agent(api, PATIENCE).user_agent(user_agent).build();
+        let agent = http::config(api, PATIENCE).user_agent(user_agent).build().new_agent();
         let query = [
             ("action", "parse"),
             ("page", title),
@@ -134,10 +152,10 @@ impl<'a> Pages<'a> {
             ))
         };
         for _ in 0..LAG_ATTEMPTS {
-            let reply = hub::http::retry(|| Ok(agent.get(api).query_pairs(query).call()?))
+            let mut reply = http::retry(|| http::successful(agent.get(api).query_pairs(query).call()?))
                 .map_err(|error| failed(error.to_string()))?;
-            let asked = hub::http::retry_after(&reply);
-            let body: Value = reply.into_json().map_err(|error| failed(error.to_string()))?;
+            let asked = http::retry_after(&reply);
+            let body: Value = reply.body_mut().read_json().map_err(|error| failed(error.to_string()))?;
             thread::sleep(asked.unwrap_or_default().clamp(PAUSE, 4 * PATIENCE));
             match (body["parse"]["text"].as_str(), body["error"]["code"].as_str()) {
                 (Some(page), _) => return Ok(page.to_owned()),
