@@ -5,11 +5,11 @@ use std::{
     ops::Range,
 };
 
+pub use crate::{refusals::refusal_wording, words::normalise};
 use crate::{
-    metrics::share,
+    share::share,
     words::{Kind, Word, telling_words, words},
 };
-pub use crate::{refusals::refusal_wording, words::normalise};
 
 /// What the model says when it abstains.
 pub const ABSTENTION: &str = "I don't know";

@@ -18,6 +18,7 @@ mod quadrant;
 mod refusals;
 pub mod reliability;
 pub mod selective;
+mod share;
 mod words;
 
 pub use assessment::{Assessment, LeftOut, Memory, Passage, PassageAlone, Query, Reading, Said};

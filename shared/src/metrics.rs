@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+pub use crate::share::share;
 use crate::{Quadrant, answers};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -101,11 +102,6 @@ impl Metrics {
             counts: Counts { questions, kg, kn, ug, un, answered, abstained },
         }
     }
-}
-
-/// `None` when `whole` is 0.
-pub fn share(part: usize, whole: usize) -> Option<f64> {
-    (whole > 0).then(|| part as f64 / whole as f64)
 }
 
 fn harmonic_mean(a: f64, b: f64) -> f64 {

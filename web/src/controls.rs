@@ -9,10 +9,6 @@ use crate::{
     figures::{CONFLICT, UNSURE},
 };
 
-pub fn percent(share: f64) -> String {
-    format!("{:.0}%", 100.0 * share)
-}
-
 pub fn slider(label: &'static str, [min, max, step]: [f64; 3], value: RwSignal<f64>) -> AnyView {
     let decimals = if step < 0.1 { 2 } else { usize::from(step < 1.0) };
     view! {

@@ -72,6 +72,10 @@ fn framed(
     .into_any()
 }
 
+pub fn percent(share: f64) -> String {
+    format!("{:.0}%", 100.0 * share)
+}
+
 pub fn pair(figures: [AnyView; 2]) -> AnyView {
     view! { <div class="pair">{figures}</div> }.into_any()
 }

@@ -21,11 +21,7 @@ pub struct Axis {
 impl Axis {
     /// A share from 0 to the next fifth above `most`.
     pub fn shares(name: &'static str, most: f64) -> Self {
-        Self {
-            name,
-            range: [0.0, ((most * 5.0).ceil() / 5.0).clamp(0.2, 1.0)],
-            label: crate::controls::percent,
-        }
+        Self { name, range: [0.0, ((most * 5.0).ceil() / 5.0).clamp(0.2, 1.0)], label: super::percent }
     }
 
     fn fraction(&self, value: f64) -> f64 {

@@ -5,9 +5,8 @@ use shared::calibration::{Calibration, Threshold};
 
 use super::card;
 use crate::{
-    controls::percent,
     figures::{
-        Drawing, INK, MEMORY, Pen, SUPPORTED, figure,
+        Drawing, INK, MEMORY, Pen, SUPPORTED, figure, percent,
         plot::{self, Axis, Plot},
     },
     state::Lab,

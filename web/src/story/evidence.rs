@@ -5,9 +5,9 @@ use shared::{Opinion, Quadrant, softmax};
 
 use super::{Chapter, reading};
 use crate::{
-    controls::{checkbox, percent, slider},
+    controls::{checkbox, slider},
     figures::{
-        figure, pair, quadrants,
+        figure, pair, percent, quadrants,
         triangle::{self, WITH_PASSAGES},
     },
 };

@@ -7,9 +7,9 @@ use leptos::{prelude::*, task::spawn_local};
 use super::{Chapter, reading};
 use crate::{
     browser,
-    controls::{alert, choice, dropped_files, file_button, percent, slider, table},
+    controls::{alert, choice, dropped_files, file_button, slider, table},
     figures::{
-        Drawing, MEMORY, Pen, SUPPORTED, figure,
+        Drawing, MEMORY, Pen, SUPPORTED, figure, percent,
         plot::{self, Axis, Plot},
     },
 };
