@@ -76,7 +76,7 @@ fn sentences_numbers_and_yes_or_no_run_with_no_flag_and_a_cut_answer_says_so() {
     for line in scratch.lines("run/labelled.jsonl") {
         assert_eq!(line["quadrant"] == "UN", line["id"].to_string().contains("near-miss"), "{line}");
     }
-    let limit = scratch.json("run/adapter/era.json")["template"]["limits"]["max_answer_tokens"].clone();
+    let limit = scratch.json("run/adapter/era.json")["template"]["max_answer_tokens"].clone();
     assert!(
         limit.as_u64() > Some(6)
             && scratch.read("run/recipe.toml").contains(&format!("max_answer_tokens = {limit}\n"))
