@@ -37,9 +37,10 @@ pub(super) fn open(source: &str) -> Result<Content> {
         Some("train") => Box::new(&include_bytes!("../../../sample/train.jsonl")[..]),
         Some("test") => Box::new(&include_bytes!("../../../sample/test.jsonl")[..]),
         Some("everyday") => Box::new(&include_bytes!("../../../sample/everyday.jsonl")[..]),
+        Some("pasted") => Box::new(&include_bytes!("../../../sample/pasted.jsonl")[..]),
         Some("junk") => Box::new(&include_bytes!("../../../sample/junk.jsonl")[..]),
         Some(_) => {
-            refuse!("there is no {source}. After {BUILT_IN_PREFIX} write train, test, everyday or junk")
+            refuse!("there is no {source}. After {BUILT_IN_PREFIX} write train, test, everyday, pasted or junk")
         }
         None if source == STANDARD_INPUT => Box::new(io::stdin()),
         None if path.is_dir() => refuse!("{source} is a folder. Name a file, or give documents to --corpus"),
