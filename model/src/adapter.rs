@@ -70,6 +70,14 @@ impl AdapterShape {
         Self { layers: config.layers, rank, alpha, parts }
     }
 
+    pub fn rank(&self) -> usize {
+        self.rank
+    }
+
+    pub fn alpha(&self) -> f32 {
+        self.alpha
+    }
+
     pub fn parameters(&self) -> usize {
         self.parts.last().map_or(0, |part| part.range.end)
     }
@@ -113,6 +121,14 @@ impl AdapterWeights {
             let mut weights = self.shape.parts.iter().filter(|part| part.role == Role::HeadWeight(head));
             weights.any(|part| self.values[part.range.clone()].iter().any(|&value| value != 0.0))
         })
+    }
+
+    /// For training that would leave that head behind.
+    pub fn without_param_head(mut self) -> Self {
+        let is_of_it =
+            |part: &&Part| [Role::HeadWeight(HEADS[1]), Role::HeadBias(HEADS[1])].contains(&part.role);
+        self.shape.parts.iter().filter(is_of_it).for_each(|part| self.values[part.range.clone()].fill(0.0));
+        self
     }
 
     /// The same LoRA with other heads: `rag` and `param`, each as its weight followed by its bias.

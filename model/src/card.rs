@@ -41,7 +41,7 @@ pub struct BaseModel {
 
 impl AdapterCard {
     pub const FILE: &str = "era.json";
-    const FORMAT_VERSION: u64 = 1;
+    const FORMAT_VERSION: u64 = 2;
 
     pub fn new(
         base: BaseModel,

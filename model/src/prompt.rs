@@ -69,10 +69,22 @@ fn one_line(text: &str) -> String {
     NormalizedString::from(text).nfc().get().split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
-fn passage_line(passage: &Passage) -> Option<String> {
-    let parts = [one_line(&passage.title), one_line(&passage.text)];
+/// The rows of a table and the cells of a row stay apart. Blank lines go, since one ends a turn.
+fn in_lines(text: &str) -> String {
+    let row = |line: &str| line.trim_end().split('\t').map(one_line).collect::<Vec<_>>().join("\t");
+    let rows: Vec<String> = text.split(['\n', '\r']).map(row).filter(|row| !row.is_empty()).collect();
+    rows.join("\n")
+}
+
+fn passage_text(passage: &Passage, line_breaks: bool) -> Option<String> {
+    let parts = [
+        one_line(&passage.title),
+        if line_breaks { in_lines(&passage.text) } else { one_line(&passage.text) },
+    ];
     let parts: Vec<String> = parts.into_iter().filter(|part| !part.is_empty()).collect();
-    (!parts.is_empty()).then(|| parts.join(": "))
+    // A title in the first line would shift a table's header.
+    (!parts.is_empty())
+        .then(|| parts.join(if parts.iter().any(|part| part.contains('\n')) { "\n" } else { ": " }))
 }
 
 impl Prompter {
@@ -150,8 +162,9 @@ impl Prompter {
         let answer = answer_tokens.max(self.template.limits.max_answer_tokens);
         let budget = self.window.saturating_sub(answer);
         let numbered = (1..).zip(&query.passages);
-        let (numbers, lines): (Vec<usize>, Vec<String>) =
-            numbered.filter_map(|(number, passage)| Some((number, passage_line(passage)?))).unzip();
+        let (numbers, lines): (Vec<usize>, Vec<String>) = numbered
+            .filter_map(|(number, passage)| Some((number, passage_text(passage, self.template.line_breaks)?)))
+            .unzip();
         // Passages that begin past the budget go first, so that a long list is encoded only once.
         let lengths = lines.iter().map(|line| Ok(self.encode(line)?.len()));
         let lengths = lengths.collect::<Result<Vec<usize>, Error>>()?;
@@ -168,7 +181,7 @@ impl Prompter {
                     passage: numbers[at],
                     whole: read.is_empty(),
                     tokens: lengths[at].saturating_sub(self.encode(read)?.len()),
-                    from: line[read.len()..].trim_start().chars().take(QUOTED_CHARACTERS).collect(),
+                    from: one_line(&line[read.len()..]).chars().take(QUOTED_CHARACTERS).collect(),
                 });
             }
         }
@@ -268,6 +281,16 @@ impl Ending for Prompter {
 mod tests {
     use super::*;
     use crate::PromptLimits;
+
+    #[test]
+    fn a_passage_keeps_its_rows_and_cells() {
+        let table = Passage { title: "Prices".into(), text: "\tPrice \t Qty\r\n\r\n  Lamp\t\t4 \n".into() };
+        assert_eq!(passage_text(&table, true).unwrap(), "Prices\n\tPrice\tQty\nLamp\t\t4");
+        assert_eq!(passage_text(&table, false).unwrap(), "Prices: Price Qty Lamp 4");
+        let sentence = Passage { title: "Lamp".into(), text: " It is  red.\n".into() };
+        assert_eq!(passage_text(&sentence, true), passage_text(&sentence, false));
+        assert_eq!(passage_text(&Passage::untitled("\t\n \n"), true), None);
+    }
 
     #[test]
     fn an_answer_ends_at_any_token_with_a_line_break() {

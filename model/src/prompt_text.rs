@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use shared::LeftOut;
 
-/// A question and its passages as the model sees them: one line each, trimmed to fit.
+/// A question and its passages as the model sees them, trimmed to fit.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct PromptText {
     pub question: String,

@@ -37,6 +37,9 @@ pub struct Template {
     pub(crate) turn_gap: String,
     #[serde(flatten)]
     pub(crate) limits: PromptLimits,
+    /// Whether a passage keeps its line breaks and tabs. Otherwise it is one line.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) line_breaks: bool,
 }
 
 const CHAT_INSTRUCTION: &str = "Answer the question in a few words, or say \"I don't know\".\n\n";
@@ -59,7 +62,20 @@ impl Template {
             stop: "\n".into(),
             turn_gap: "\n\n".into(),
             limits,
+            line_breaks: false,
         }
+    }
+
+    pub fn with_line_breaks(self, line_breaks: bool) -> Self {
+        Self { line_breaks, ..self }
+    }
+
+    pub fn limits(&self) -> PromptLimits {
+        self.limits
+    }
+
+    pub fn kind(&self) -> TemplateKind {
+        self.kind
     }
 
     /// From what a chat template writes before the first user message, after the last one, and

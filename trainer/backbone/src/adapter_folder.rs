@@ -14,8 +14,10 @@ use crate::{
     backbone::Backbone,
     base::{self, Base},
     machine::Machine,
+    trained_passages::TrainedPassages,
 };
 
+const SHIPPED: &str = "shipped";
 const BASE_KEY: &str = "base_model_name_or_path";
 
 /// Without the folders of this machine.
@@ -23,9 +25,11 @@ pub fn public_name(base: &BaseModel) -> BaseModel {
     BaseModel { model: files::without_folders(&base.model), ..base.clone() }
 }
 
+#[derive(Clone)]
 pub struct StoredAdapter {
     pub card: AdapterCard,
     pub files: Files,
+    pub passages: TrainedPassages,
 }
 
 /// Not the configuration, which people edit to name their own copy of the base.
@@ -46,6 +50,7 @@ impl StoredAdapter {
                 lora: include_bytes!("../../../public/adapter/adapter_model.safetensors").to_vec(),
                 heads: include_bytes!("../../../public/adapter/heads.safetensors").to_vec(),
             },
+            passages: TrainedPassages::default(),
         })
     }
 
@@ -54,7 +59,7 @@ impl StoredAdapter {
         let folders = [path.to_owned(), path.join(Self::FOLDER)];
         let Some(folder) = folders.iter().find(|folder| folder.join(AdapterCard::FILE).is_file()) else {
             refuse!(
-                "there is no ERA adapter in {}. Train one with `era run`, or give --adapter its folder",
+                "there is no ERA adapter in {}. Train one with `era run`, or name its folder",
                 path.display()
             );
         };
@@ -69,17 +74,18 @@ impl StoredAdapter {
             );
             return Err(model::Error::Damaged { file, cause }.into());
         }
-        Ok(Self { card, files })
+        Ok(Self { card, files, passages: TrainedPassages::read(folder)? })
     }
 
-    pub fn new(mut card: AdapterCard, files: Files) -> Self {
+    pub fn new(mut card: AdapterCard, files: Files, passages: TrainedPassages) -> Self {
         card.files = entries(&files).into();
-        Self { card, files }
+        Self { card, files, passages }
     }
 
-    /// The shipped one, unless `path` names another.
+    /// The shipped one, unless `path` names another. A folder called `shipped` wins over that name.
     pub fn named(path: Option<&Path>) -> Result<Self> {
-        path.map_or_else(Self::shipped, Self::read)
+        path.filter(|path| *path != Path::new(SHIPPED) || path.exists())
+            .map_or_else(Self::shipped, Self::read)
     }
 
     /// For handing to others.
@@ -95,7 +101,7 @@ impl StoredAdapter {
             config.insert(BASE_KEY.into(), card.base.model.as_str().into());
             files.config = files::pretty_json(&config).into();
         }
-        Self { card, files }
+        Self { card, files, passages: TrainedPassages::default() }
     }
 
     /// The method that trained it, by its heads.
@@ -132,7 +138,13 @@ impl StoredAdapter {
         self.named_files()
             .iter()
             .try_for_each(|(name, contents)| files::write(&draft.join(name), contents))?;
+        self.passages.write(&draft)?;
         fs::rename(&draft, folder).map_err(files::unwritable(folder))
+    }
+
+    /// Unlike [`Self::fingerprint`], calibrating again does not change it.
+    pub fn weights_fingerprint(&self) -> String {
+        files::hash([&self.files.lora[..], &self.files.heads])
     }
 
     pub fn fingerprint(&self) -> String {

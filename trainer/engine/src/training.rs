@@ -45,8 +45,10 @@ struct Tally {
 
 /// Splits off the longest start of `pairs` that fits in `budget` tokens, and at least one pair.
 fn micro_batch<'a, 'p>(pairs: &mut &'a [&'p Pair], budget: usize) -> &'a [&'p Pair] {
-    let totals = pairs.iter().scan(0, |total, pair| {
-        *total += pair.tokens();
+    let totals = pairs.iter().scan((0, &[][..]), |(total, before), pair| {
+        // Questions on one passage read it once.
+        let shared = pair.prompt.iter().zip(*before).take_while(|(own, other)| own == other).count();
+        (*total, *before) = (*total + pair.tokens() - shared, &pair.prompt);
         Some(*total)
     });
     let (taken, rest) = pairs.split_at(totals.take_while(|&total| total <= budget).count().max(1));

@@ -2,11 +2,13 @@
 //!
 //! questions → [`label`] → [`pairs`] → [`training`] → `calibrate` → [`evaluation`] → [`export`]
 //!
+//! Training may begin with `reading`, or at an earlier adapter (`start`).
 //! [`jobs`] puts the stages in order, and each keeps its output in a [`run_folder`].
 
 mod calibrate;
 pub mod evaluation;
 pub mod export;
+mod invention;
 pub mod jobs;
 pub mod label;
 pub mod labelled;
@@ -17,11 +19,13 @@ mod mix;
 pub mod options;
 pub mod pairs;
 pub mod preference;
+mod reading;
 pub mod recipe;
 pub mod retriever;
 pub mod run_folder;
 pub mod setup;
 pub mod shard;
 pub mod split;
+mod start;
 mod teacher;
 pub mod training;

@@ -11,6 +11,7 @@ use support::{Result, files, refuse};
 use crate::{
     recipe::{self, Recipe, RecipeDraft},
     run_folder::{self, RECIPE},
+    start,
 };
 
 #[derive(Clone, Debug, Default)]
@@ -51,8 +52,10 @@ pub const LABEL: Stage = (
     "label",
     &[
         "model",
+        "from",
         "quantisation.",
         "data.train",
+        "data.repeat_passages",
         "data.held_out",
         "data.split",
         "data.passages",
@@ -65,7 +68,8 @@ pub const LABEL: Stage = (
     ],
 );
 pub const PAIRING: Stage = ("pairs", &["pairs."]);
-pub const TRAINING: Stage = ("run", &["quantisation.", "prompt.", "pairs.", "lora.", "loss.", "train."]);
+pub const TRAINING: Stage =
+    ("run", &["quantisation.", "prompt.", "reading.", "pairs.", "lora.", "loss.", "train."]);
 
 /// The keys that say what the questions are, and how they are marked.
 pub const DATA_KEYS: &[&str] = &["data.", "corpus.", "matching.", "judge.", "prompt.max_"];
@@ -142,9 +146,17 @@ impl RunOptions {
     fn laid_over(&self, source: Option<String>, run: Option<&Path>) -> Result<Recipe> {
         let source = source.as_deref().unwrap_or(recipe::DEFAULT);
         let of_the_recipe = Path::new(source).parent().filter(|_| Path::new(source).ends_with(RECIPE));
-        let defaults: Vec<_> =
+        let mut defaults: Vec<_> =
             run.into_iter().chain(of_the_recipe).flat_map(run_folder::defaults_of).collect();
-        let mut draft = RecipeDraft::load_over(source, &defaults)?;
+        let recipe = self.over_defaults(source, &defaults)?;
+        // Evaluating needs no such adapter any more, so only training names what is wrong with it.
+        let Ok(Some(adapter)) = start::adapter(&recipe) else { return Ok(recipe) };
+        defaults.extend(start::settings_of(&adapter));
+        self.over_defaults(source, &defaults)
+    }
+
+    fn over_defaults(&self, source: &str, defaults: &[(String, toml::Value)]) -> Result<Recipe> {
+        let mut draft = RecipeDraft::load_over(source, defaults)?;
         draft.overlay(self.inherited.clone())?;
         let ReadingOptions { map, skip_bad, corpus } = &self.reading;
         let texts = [

@@ -23,6 +23,8 @@ pub const RECIPE: &str = "recipe.toml";
 pub const LABELLED: &str = "labelled.jsonl";
 pub const PAIRS: &str = "pairs.jsonl";
 pub const ADAPTER: &str = StoredAdapter::FOLDER;
+/// A run folder of its own, for the reading stage.
+pub const READING: &str = "reading";
 pub const BUNDLE: &str = "bundle";
 pub const TRAINING_LOG: &str = "train-log.jsonl";
 pub const PREDICTIONS: &str = "predictions.jsonl";
@@ -72,7 +74,8 @@ pub fn require_readable(root: &Path) -> Result<()> {
 /// What a run of version 1 did where its recipe has no key, and today's default would do otherwise.
 pub fn defaults_of(root: &Path) -> Vec<(String, toml::Value)> {
     let stamp = fs::read(root.join(STAMP)).ok().and_then(|json| serde_json::from_slice::<Value>(&json).ok());
-    let earlier: [(&str, toml::Value); 5] = [
+    let earlier: [(&str, toml::Value); 6] = [
+        ("prompt.line_breaks", false.into()),
         ("compute", "f32".into()),
         ("data.split", "questions".into()),
         ("corpus.fill_with_near_misses", false.into()),

@@ -35,13 +35,15 @@ pub fn backbone(recipe: &Recipe, machine: &Machine) -> Result<Backbone> {
 
 fn backbone_on(machine: Option<&Machine>, recipe: &Recipe) -> Result<Backbone> {
     let base = Base::find(&recipe.model)?;
-    let template = base.template(recipe.prompt.template, recipe.prompt.limits())?;
+    let template = base
+        .template(recipe.prompt.template, recipe.prompt.limits())?
+        .with_line_breaks(recipe.prompt.line_breaks);
     Backbone::new(base, template, recipe.quantisation, recipe.compute, machine)
 }
 
 pub fn fit_split(split: &mut Split, backbone: &mut Backbone, recipe: &mut Recipe) -> Result<()> {
+    make_room(backbone, recipe, split.records())?;
     let Split { training, held_out, calibration, test, left_out, .. } = split;
-    make_room(backbone, recipe, [&*training, &*held_out, &*calibration, &*test].into_iter().flatten())?;
     for (part, what) in [(training, "training"), (held_out, "held-out"), (calibration, "calibration")] {
         keep_labellable(part, what, backbone, recipe)?;
     }

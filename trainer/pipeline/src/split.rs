@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use backbone::PassageSet;
 use records::{
     Answers, Record, Sources,
     groups::{gold_passages, group_hashes, identity, question_hash},
@@ -14,6 +15,7 @@ use crate::{
     recipe::{Recipe, SplitBy},
     retriever::Retriever,
     shard::Shard,
+    start,
 };
 
 /// The share of the training file that becomes the test set when there is no test file.
@@ -30,6 +32,8 @@ pub struct Split {
     pub calibration: Vec<Record>,
     pub test: Vec<Record>,
     pub left_out: LeftOut,
+    /// Training questions that are left out, since the adapter to go on from has trained on their passages.
+    repeats: usize,
     /// The held-out questions were taken from the test's.
     pub is_tuned_on_test: bool,
     /// The test's answers are a teacher's.
@@ -40,6 +44,8 @@ pub struct Split {
 #[derive(Clone, Copy, Default, Serialize)]
 pub struct LeftOut {
     pub also_in_training: usize,
+    /// The adapter read their passages before its own pairs.
+    pub on_trained_passages: usize,
     /// Nothing can tell whether their passages answer them.
     pub undecided: usize,
     /// Only a teacher has answered them.
@@ -118,10 +124,51 @@ fn remove_questions_of<'a>(others: impl IntoIterator<Item = &'a Record>, records
     records.extract_if(.., |record| taken.contains(&identity(record))).count()
 }
 
+pub(crate) fn remove_questions_on(passages: &PassageSet, records: &mut Vec<Record>) -> usize {
+    records.extract_if(.., |record| passages.has_any(gold_passages(record))).count()
+}
+
 impl Split {
     /// With no test question that is trained or tuned on.
     pub fn read(recipe: &Recipe, answers: Answers) -> Result<Self> {
-        Self::read_after(recipe, answers, None)
+        let mut split = Self::read_after(recipe, answers, None)?;
+        let Some(adapter) = start::adapter(recipe)? else { return Ok(split) };
+        let trained = adapter.passages.all();
+        split.test_apart_from(&trained)?;
+        split.train_apart_from(&trained, recipe);
+        Ok(split)
+    }
+
+    /// Nothing is measured on a passage that was `trained` on.
+    pub fn test_apart_from(&mut self, trained: &PassageSet) -> Result<()> {
+        remove_questions_on(trained, &mut self.held_out);
+        remove_questions_on(trained, &mut self.calibration);
+        self.left_out.on_trained_passages += remove_questions_on(trained, &mut self.test);
+        if self.test.is_empty() {
+            refuse!(
+                "the adapter has trained on the passage of every test question. Give --test other questions"
+            );
+        }
+        Ok(())
+    }
+
+    pub fn train_apart_from(&mut self, trained: &PassageSet, recipe: &Recipe) {
+        if !recipe.data.repeat_passages {
+            self.repeats = remove_questions_on(trained, &mut self.training);
+        }
+    }
+
+    pub fn records(&self) -> impl Iterator<Item = &Record> {
+        [&self.training, &self.held_out, &self.calibration, &self.test].into_iter().flatten()
+    }
+
+    /// Every passage of the questions that something is measured on.
+    pub fn measured_passages(&self) -> PassageSet {
+        [&self.held_out, &self.calibration, &self.test]
+            .into_iter()
+            .flatten()
+            .flat_map(|record| &record.query.passages)
+            .collect()
     }
 
     /// `trained` are the records that an adapter has learnt from, where they may not be the recipe's.
@@ -229,6 +276,20 @@ impl Split {
     }
 
     pub fn require_passages(&self, recipe: &Recipe) -> Result<()> {
+        if self.repeats > 0 {
+            let remedy = "To train on them again, use --set data.repeat_passages=true";
+            if !self.training.iter().any(|record| gold_passages(record).next().is_some()) {
+                refuse!(
+                    "{} has trained on all the gold passages of {}. {remedy}",
+                    recipe.from,
+                    recipe.data.train
+                );
+            }
+            info!(
+                "{} training questions are left out, since {} has trained on their passages. {remedy}",
+                self.repeats, recipe.from
+            );
+        }
         if recipe.data.passages > 0 && self.training.iter().all(|record| record.query.passages.is_empty()) {
             refuse!(
                 "no question of {} has a passage. Give --corpus a folder of documents, or name their column with \

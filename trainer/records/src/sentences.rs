@@ -46,6 +46,12 @@ pub fn content_words(text: &str) -> HashSet<String> {
     normalise(text).split(' ').filter(|word| word.chars().count() > 3).map(str::to_owned).collect()
 }
 
+/// The share of the question's content words that the text has.
+pub fn word_overlap(question: &str, text: &str) -> f64 {
+    let asked = content_words(question);
+    shared::metrics::share(asked.intersection(&content_words(text)).count(), asked.len()).unwrap_or(0.0)
+}
+
 fn stems(text: &str) -> Vec<String> {
     let (text, mut stems) = (normalise(text), Vec::new());
     let telling: Vec<&str> = text

@@ -35,6 +35,11 @@ struct Study<'a> {
 pub fn run(shared: RunOptions, options: &StudyOptions) -> Result<Option<String>> {
     let (recipe, out) = options.recipe_and_folder(shared.clone())?;
     let (machine, out) = (&shared.machine(recipe.needs_cuda)?, out.as_path());
+    if !recipe.from.is_empty() || recipe.reading.is_wanted() {
+        refuse!(
+            "a study trains every row from the backbone. Leave out `from` and the reading stage, or use `era run`"
+        );
+    }
     // A wrong row's name should cost no download.
     RowPlan::new(&recipe)?;
     let (recipe, backbone, questions) = Questions::read(recipe, machine)?;

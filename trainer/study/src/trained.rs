@@ -39,7 +39,12 @@ pub fn row(experiment: &mut Experiment<'_>, Job { recipe, .. }: &Job, path: &Pat
     let folder =
         RunFolder::open(&experiment.folder.path("runs").join(path.file_stem().unwrap_or_default()), recipe)?;
     folder.save_recipe(recipe)?;
-    let adapter = training::run(backbone, recipe, &tokenised, &folder)?;
+    let adapter = training::run(
+        backbone,
+        recipe,
+        training::Course { pairs: &tokenised, ..Default::default() },
+        &folder,
+    )?;
 
     let heads = (recipe.loss.edl_weight > 0.0).then_some(recipe.loss.heads);
     let (weights, fingerprint, mut memo) = (

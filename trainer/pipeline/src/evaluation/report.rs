@@ -254,9 +254,10 @@ impl fmt::Display for Report<'_> {
             "The test questions are from {}.",
             if test.all().is_empty() { train } else { test }.names()
         )?;
-        let LeftOut { also_in_training, undecided, without_answers } = self.left_out;
+        let LeftOut { also_in_training, on_trained_passages, undecided, without_answers } = self.left_out;
         let causes = [
             (also_in_training, "they are training questions too"),
+            (on_trained_passages, "the adapter has trained on their passages"),
             (undecided, "only a judge could label them"),
             (without_answers, "they have no answer"),
         ];

@@ -1,6 +1,6 @@
 //! Whether the heads and `contradiction` mean what they should, beside what needs no training.
 
-use records::{Record, sentences::content_words};
+use records::{Record, sentences::word_overlap};
 use serde::Serialize;
 use shared::{
     Assessment, FEWEST_CASES, Quadrant, answers, auroc, bootstrap,
@@ -87,12 +87,6 @@ const SEPARATIONS: [Separation; 4] = [
         methods: &[(ERA, |case| case.era.rag.uncertainty), ("backbone", |case| -case.backbone.mass)],
     },
 ];
-
-/// The share of the question's content words that the text has.
-fn word_overlap(question: &str, text: &str) -> f64 {
-    let asked = content_words(question);
-    metrics::share(asked.intersection(&content_words(text)).count(), asked.len()).unwrap_or(0.0)
-}
 
 impl Case<'_> {
     /// Whether the backbone and ERA do as they should, if this is an everyday case. The backbone gives

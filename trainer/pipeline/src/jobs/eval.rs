@@ -111,6 +111,10 @@ pub fn evaluate(
 
     let trained = origin.as_ref().map(Origin::trained_on).transpose()?.flatten();
     let mut split = Split::read_after(&recipe, Answers::Required, trained.as_deref())?;
+    split.train_apart_from(&adapter.passages.inherited, &recipe);
+    [&adapter.passages.inherited, &adapter.passages.read]
+        .into_iter()
+        .try_for_each(|trained| split.test_apart_from(trained))?;
     if let Some(most) =
         limit.and(adapter.card.calibration.as_ref()).map(|calibration| calibration.most_passages())
         && most < recipe.data.passages

@@ -6,4 +6,4 @@ mod training;
 
 pub use eval::{EvalOptions, evaluate};
 pub use questions::{MixOptions, label_file, label_stage, like_shipped, mix_file, pairs_file, pairs_stage};
-pub use training::{distill, run, train_stage};
+pub use training::{distill, read_stage, run, train_stage};

@@ -1,8 +1,10 @@
-//! The jobs that make an adapter: `run`, `distill` and `train`.
+//! The jobs that make an adapter: `run`, `distill`, `read` and `train`.
 
 use std::path::{Path, PathBuf};
 
-use records::{Answers, Record, read_records};
+use backbone::{Backbone, StoredAdapter, TrainedPassages};
+use engine::Pair;
+use records::{Answers, Record, groups::gold_passages, read_records};
 use support::{Result, files, refuse};
 
 use crate::{
@@ -12,12 +14,13 @@ use crate::{
     options::{DATA_KEYS, LABEL, PAIRING, RUNS, RunOptions},
     pairs,
     preference::PreferencePair,
+    reading::Groundwork,
     recipe::Recipe,
     run_folder::{LABELLED, PAIRS, RECIPE, RunFolder, has_label_shards, require_apart},
     setup::{self, Setup},
-    split::Split,
+    split::{Split, remove_questions_on},
     teacher::{Outputs, Teacher},
-    training,
+    training::{self, Course},
 };
 
 pub fn run(options: &RunOptions) -> Result<Evaluation> {
@@ -26,8 +29,41 @@ pub fn run(options: &RunOptions) -> Result<Evaluation> {
     let Setup { recipe, backbone, split } = Setup::read(recipe, Answers::Required, Some(&machine))?;
     let mut labeller = Labeller::new(&backbone, &recipe)?;
     require_trainable(&labeller, &split)?;
+    let groundwork = Groundwork::new(&backbone, &recipe, &options.folder())?;
     let folder = RunFolder::open(&options.folder(), &recipe)?;
-    every_stage(labeller.keeping(&folder)?, split, &folder, None)
+    every_stage(labeller.keeping(&folder)?, split, &groundwork, &folder, None)
+}
+
+pub fn read_stage(options: &RunOptions) -> Result<()> {
+    let mut recipe = options.stage_recipe(&[])?;
+    if !recipe.reading.is_wanted() {
+        refuse!(
+            "there is nothing to read. Give --read a file of questions with their passages, or --set reading.documents=N"
+        );
+    }
+    let machine = options.machine(recipe.needs_cuda)?;
+    let split = Split::read(&recipe, Answers::Optional)?;
+    let mut backbone = setup::backbone(&recipe, &machine)?;
+    // As the later stages will, so that they find this one done.
+    setup::make_room(&mut backbone, &mut recipe, split.records())?;
+    let groundwork = Groundwork::new(&backbone, &recipe, &options.folder())?;
+    let folder = RunFolder::open(&options.folder(), &recipe)?;
+    folder.save_recipe(&recipe)?;
+    groundwork.finish(&backbone, &recipe, &folder).map(drop)
+}
+
+/// ERA's own training, after any reading.
+fn align(
+    backbone: &Backbone,
+    recipe: &Recipe,
+    groundwork: &Groundwork,
+    (paired, pairs): (&[PreferencePair], &[Pair]),
+    folder: &RunFolder,
+) -> Result<StoredAdapter> {
+    let start = groundwork.finish(backbone, recipe, folder)?;
+    let paired = paired.iter().flat_map(|pair| gold_passages(&pair.record)).collect();
+    let passages = TrainedPassages { paired, ..groundwork.passages.clone() };
+    training::run(backbone, recipe, Course { pairs, lessons: None, start: start.as_ref(), passages }, folder)
 }
 
 /// What would stop a run should do so now, and not after training.
@@ -41,6 +77,7 @@ fn require_trainable(labeller: &Labeller<'_>, split: &Split) -> Result<()> {
 fn every_stage(
     labeller: &mut Labeller<'_>,
     mut split: Split,
+    groundwork: &Groundwork,
     folder: &RunFolder,
     teacher: Option<&Outputs>,
 ) -> Result<Evaluation> {
@@ -52,7 +89,7 @@ fn every_stage(
     folder.save_recipe(recipe)?;
     folder.save_labelled(&labelled)?;
     folder.save_pairs(&paired)?;
-    let mut adapter = training::run(backbone, recipe, &tokenised, folder)?;
+    let mut adapter = align(backbone, recipe, groundwork, (&paired, &tokenised), folder)?;
     adapter.card.teacher = teacher.map(|teacher| teacher.base().clone());
     calibrate::run(labeller, &mut adapter, [&split.held_out, &split.calibration], folder)?;
     split.tune_fairly(recipe);
@@ -77,6 +114,7 @@ pub fn distill(mut options: RunOptions, teacher: &Path, student: Option<String>)
         split.left_out.without_answers = split.test.extract_if(.., |record| record.lacks_answers()).count();
     }
     let mut labeller = Labeller::new(&backbone, &recipe)?;
+    let groundwork = Groundwork::new(&backbone, &recipe, &options.folder())?;
 
     let folder = RunFolder::open(&options.folder(), &recipe)?;
     let unlabelled = split.held_out.iter().chain(&split.test).filter(|record| record.lacks_answers());
@@ -86,7 +124,7 @@ pub fn distill(mut options: RunOptions, teacher: &Path, student: Option<String>)
     outputs.answer(&mut split.held_out)?;
     split.is_scored_against_teacher = outputs.answer(&mut split.test)? > 0;
     require_trainable(&labeller, &split)?;
-    every_stage(labeller.keeping(&folder)?, split, &folder, Some(&outputs))
+    every_stage(labeller.keeping(&folder)?, split, &groundwork, &folder, Some(&outputs))
 }
 
 /// Unless it is given other questions, a student takes those of its teacher's run.
@@ -131,6 +169,8 @@ pub fn train_stage(mut options: RunOptions, pairs: Option<String>) -> Result<()>
     setup::keep_labellable(&mut calibration, "calibration", &backbone, &recipe)?;
     let mut labeller = Labeller::new(&backbone, &recipe)?;
     let tokenised = training::tokenise(&backbone, &recipe, &paired)?;
+    let groundwork = Groundwork::new(&backbone, &recipe, &options.folder())?;
+    remove_questions_on(&groundwork.passages.inherited, &mut calibration);
     let are_in_place = files::is_same(&source, options.folder().join(PAIRS));
     if !are_in_place {
         require_apart(&options.folder(), &source)?;
@@ -140,6 +180,6 @@ pub fn train_stage(mut options: RunOptions, pairs: Option<String>) -> Result<()>
     if !are_in_place {
         folder.save_pairs(&paired)?;
     }
-    let mut adapter = training::run(&backbone, &recipe, &tokenised, &folder)?;
+    let mut adapter = align(&backbone, &recipe, &groundwork, (&paired, &tokenised), &folder)?;
     calibrate::run(labeller.keeping(&folder)?, &mut adapter, [&held_out, &calibration], &folder)
 }

@@ -6,11 +6,8 @@ use rand::{
 };
 use shared::{Passage, objective::Junk};
 
-use super::{
-    Example, Random,
-    invention::{one_of, word},
-    real::Pool,
-};
+use super::{Example, real::Pool};
+use crate::invention::{Random, one_of, word};
 
 const KEYS: &str = "abcdefghijklmnopqrstuvwxyz qwertyuiop asdfghjkl zxcvbnm 0123456789 !?#$%&*+=/<>.,;:-_~ abcdefxyz0123456789%$_";
 const SMALL_TALK: &str = "hey|Good morning!|ok|yes|no thanks|Cheers, see you tomorrow.|haha|testing testing|I am so tired today.|\

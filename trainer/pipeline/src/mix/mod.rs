@@ -2,7 +2,7 @@
 //! do, and that lie, so only reading them tells which is which.
 
 mod example;
-mod invention;
+
 mod junk;
 mod real;
 mod written;
@@ -11,7 +11,6 @@ use std::collections::HashSet;
 
 use rand::{
     RngExt, SeedableRng,
-    rngs::ChaCha8Rng as Random,
     seq::{IndexedRandom, SliceRandom},
 };
 use records::{Record, read_records};
@@ -21,10 +20,10 @@ use tracing::info;
 
 use self::{
     example::Example,
-    invention::capitalised,
     real::Pool,
     written::{Fact, Written},
 };
+use crate::invention::{Random, retyped};
 
 /// Shares of the records. The `short` questions and their twins fill the rest.
 const KNOWN_FACTS: f64 = 0.2;
@@ -33,8 +32,6 @@ const INVENTED_FACTS: f64 = 0.13;
 const CONFLICT: f64 = 0.03;
 const RETRIEVED: f64 = 0.02;
 const JUNK: f64 = 0.05;
-/// The share of questions that are typed another way.
-const RETYPED: f64 = 0.25;
 
 pub struct Ingredients {
     short: Pool,
@@ -53,18 +50,6 @@ fn is_reserved(example: &Example, reserved: &[Record]) -> bool {
     reserved.iter().any(|case| {
         normalise(&case.query.question) == question || is_correct(&example.answers[0], &case.answers)
     })
-}
-
-/// In lower case or without its question mark, or tidied if it was typed so.
-fn retyped(question: &str, random: &mut Random) -> String {
-    let bare = question.trim_end_matches('?');
-    match random.random_range(0..3) {
-        _ if !random.random_bool(RETYPED) => question.to_owned(),
-        _ if question == question.to_lowercase() => format!("{}?", capitalised(bare)),
-        0 => question.to_lowercase(),
-        1 => bare.to_owned(),
-        _ => bare.to_lowercase(),
-    }
 }
 
 impl Ingredients {

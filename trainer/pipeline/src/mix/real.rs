@@ -10,7 +10,8 @@ use records::sentences::content_words;
 use shared::{Passage, answers};
 use unicode_segmentation::UnicodeSegmentation;
 
-use super::{Example, Random};
+use super::Example;
+use crate::invention::Random;
 
 const NEAR_MISS_SHARE: f64 = 0.45;
 const SWAPPED_SHARE: f64 = 0.15;

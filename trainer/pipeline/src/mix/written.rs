@@ -7,10 +7,8 @@ use rand::{
 use serde::Deserialize;
 use shared::{Passage, answers};
 
-use super::{
-    Example, Random,
-    invention::{capitalised, fill},
-};
+use super::Example;
+use crate::invention::{Random, capitalised, fill};
 
 #[derive(Deserialize)]
 struct Relation {

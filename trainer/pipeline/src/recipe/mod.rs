@@ -8,7 +8,7 @@ use records::{BUILT_IN_PREFIX, Sources, is_url, read_text};
 use support::{Error, Result, files, refuse};
 use toml::{Table, Value};
 
-pub use settings::{Data, Labelling, Pairing, Recipe, SplitBy, Train};
+pub use settings::{Data, Labelling, Loss, Pairing, Recipe, SplitBy, Train};
 
 pub const DEFAULT: &str = "smollm2-135m";
 
@@ -20,8 +20,10 @@ const BUILT_IN: &[(&str, &str)] = &[
     ("qwen3-8b-student", include_str!("../../../recipes/qwen3-8b-student.toml")),
 ];
 
-const PATHS: [&str; 8] = [
+const PATHS: [&str; 10] = [
     "model",
+    "from",
+    "reading.train",
     "data.train",
     "data.test",
     "data.calibration",
@@ -139,7 +141,7 @@ impl RecipeDraft {
         })
     }
 
-    /// Gives `change` each text that may be a path, with whether it may be a hub id instead.
+    /// Gives `change` each text that may be a path, with whether it may be a name instead, such as a hub id.
     fn change_paths(&mut self, change: impl Fn(&str, bool) -> Option<String>) {
         for key in PATHS {
             let values = match self.slot(key) {
@@ -151,7 +153,9 @@ impl RecipeDraft {
                 let text = value
                     .as_str()
                     .filter(|text| !text.is_empty() && !text.starts_with(BUILT_IN_PREFIX) && !is_url(text));
-                if let Some(changed) = text.and_then(|text| change(text, key.ends_with("model"))) {
+                if let Some(changed) =
+                    text.and_then(|text| change(text, key.ends_with("model") || key == "from"))
+                {
                     *value = changed.into();
                 }
             }
@@ -188,7 +192,13 @@ impl Recipe {
 
     /// Every file or folder that it reads questions or passages from.
     pub fn inputs(&self) -> impl Iterator<Item = &String> {
-        let sources = [&self.data.train, &self.data.test, &self.data.calibration, &self.study.shifted_test];
+        let sources = [
+            &self.data.train,
+            &self.data.test,
+            &self.data.calibration,
+            &self.reading.train,
+            &self.study.shifted_test,
+        ];
         sources.into_iter().flat_map(Sources::all).chain([&self.corpus.path])
     }
 
@@ -233,12 +243,15 @@ fn flatten(table: Table) -> Vec<(String, Value)> {
     entries.flatten().collect()
 }
 
-/// A key's last part counts most, so that a setting in the wrong section, or in none, is found.
+/// A key's last part counts most, so that a setting in the wrong section, or in none, is found. Of equals, the last wins.
 fn nearest<'a>(wrong: &str, known: impl IntoIterator<Item = &'a str>) -> &'a str {
     let wrong = wrong.to_lowercase().replace("lr", "learning_rate");
     let name = |key: &str| key.rsplit('.').next().unwrap_or_default().to_owned();
-    let likeness =
-        |key: &str| 2.0 * strsim::jaro_winkler(&name(&wrong), &name(key)) + strsim::jaro_winkler(&wrong, key);
+    let section = |key: &str| key.split_once('.').map_or("", |(section, _)| section).to_owned();
+    let likeness = |key: &str| {
+        let is_in_section = strsim::jaro_winkler(&section(&wrong), &section(key)) > 0.8;
+        strsim::jaro_winkler(&name(&wrong), &name(key)) + 0.05 * f64::from(is_in_section)
+    };
     known.into_iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))).unwrap_or_default()
 }
 
@@ -288,6 +301,12 @@ mod tests {
         for wrong in ["train.learning_rat=1", "learning_rate=1", "lora.Learning-Rate=1", "lr=1"] {
             assert!(refusal(wrong).contains("\"train.learning_rate\""), "{}", refusal(wrong));
         }
+    }
+
+    #[test]
+    fn a_misspelt_section_is_found_among_keys_of_one_name() {
+        assert!(refusal("readng.learning_rate=1").contains("\"reading.learning_rate\""));
+        assert!(refusal("judg.model=a").contains("\"judge.model\""));
     }
 
     #[test]

@@ -11,6 +11,7 @@ use crate::llm::{LlmSettings, require_plain_address};
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Recipe {
     pub model: String,
+    pub from: String,
     pub seed: u32,
     pub needs_cuda: bool,
     pub memory_gib: f64,
@@ -21,6 +22,7 @@ pub struct Recipe {
     pub matching: Matching,
     pub judge: LlmSettings,
     pub prompt: Prompt,
+    pub reading: Reading,
     pub label: Labelling,
     pub pairs: Pairing,
     pub lora: Lora,
@@ -42,6 +44,7 @@ pub struct Data {
     pub held_out: f64,
     pub split: SplitBy,
     pub split_seed: u32,
+    pub repeat_passages: bool,
     pub passages: usize,
     pub map: Vec<String>,
     pub skip_bad: bool,
@@ -69,6 +72,18 @@ pub struct Prompt {
     pub template: TemplateKind,
     pub max_tokens: usize,
     pub max_answer_tokens: usize,
+    pub line_breaks: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Reading {
+    pub train: Sources,
+    pub documents: usize,
+    pub questions: usize,
+    pub borrowed: f64,
+    pub questions_per_step: usize,
+    pub learning_rate: f64,
+    pub head_weight: f64,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -152,6 +167,12 @@ impl Prompt {
     }
 }
 
+impl Reading {
+    pub fn is_wanted(&self) -> bool {
+        self.documents > 0 || !self.train.all().is_empty()
+    }
+}
+
 impl Labelling {
     pub fn sampling(&self) -> Sampling {
         let Self { temperature, top_p, top_k, repetition_penalty, .. } = *self;
@@ -189,7 +210,7 @@ impl Recipe {
     }
 
     pub(super) fn validate(&self) -> Result<()> {
-        let Self { data, prompt, label, pairs, lora, loss, train, eval, .. } = self;
+        let Self { data, prompt, reading, label, pairs, lora, loss, train, eval, .. } = self;
         let ranges = [
             ("memory_gib", self.memory_gib, 0.0, 1e6),
             ("data.held_out", data.held_out, 0.0, 0.9),
@@ -201,6 +222,11 @@ impl Recipe {
             ("judge.parallel", self.judge.parallel as f64, 1.0, 256.0),
             ("prompt.max_answer_tokens", prompt.max_answer_tokens as f64, 1.0, 1024.0),
             ("prompt.max_tokens", prompt.max_tokens as f64, prompt.max_answer_tokens as f64 + 8.0, 1e6),
+            ("reading.documents", reading.documents as f64, 0.0, 1e6),
+            ("reading.borrowed", reading.borrowed, 0.0, 4.0),
+            ("reading.questions_per_step", reading.questions_per_step as f64, 1.0, 1e6),
+            ("reading.learning_rate", reading.learning_rate, 0.0, 1.0),
+            ("reading.head_weight", reading.head_weight, 0.0, 100.0),
             ("label.samples", label.samples as f64, 1.0, 1000.0),
             ("label.known_share", label.known_share, 0.001, 1.0),
             ("label.temperature", label.temperature, 0.0, 100.0),

@@ -8,11 +8,12 @@ mod schedule;
 use std::{
     fs::{self, File},
     io::Write,
+    ops::Range,
     path::Path,
     time::{Duration, Instant},
 };
 
-use backbone::{Backbone, StoredAdapter, gib};
+use backbone::{Backbone, StoredAdapter, TrainedPassages, gib};
 use engine::{MemoryPlan, Pair, Step, TrainingSettings, TrainingState};
 use model::{AdapterCard, AdapterShape, AdapterWeights, PromptText, peft};
 use serde::Serialize;
@@ -28,6 +29,18 @@ use crate::{
     recipe::{Recipe, Train},
     run_folder::{ADAPTER, RunFolder, TRAINING_LOG},
 };
+
+/// What one stage trains on, and from where.
+#[derive(Default)]
+pub struct Course<'a> {
+    pub pairs: &'a [Pair],
+    /// For the reading stage: the pairs that share their passages, and so a step.
+    pub lessons: Option<Vec<Range<usize>>>,
+    /// Without it, training starts at the backbone.
+    pub start: Option<&'a StoredAdapter>,
+    /// For the new adapter to keep.
+    pub passages: TrainedPassages,
+}
 
 #[derive(Serialize)]
 struct LogLine {
@@ -77,10 +90,10 @@ let steps: Vec<Vec<(u32, f32)>> = preference.teacher_tokens.iter().flatten().map
 pub fn run(
     backbone: &Backbone,
     recipe: &Recipe,
-    pairs: &[Pair],
+    course: Course<'_>,
     folder: &RunFolder,
 ) -> Result<StoredAdapter> {
-    let (fingerprint, destination) = (fingerprint(backbone, recipe, pairs), folder.path(ADAPTER));
+    let (fingerprint, destination) = (fingerprint(backbone, recipe, &course), folder.path(ADAPTER));
     if let Ok(done) = StoredAdapter::read(&destination)
         && done.card.training_fingerprint == fingerprint
         && done.weights(backbone).is_ok()
@@ -90,9 +103,9 @@ pub fn run(
     }
     folder.keep_adapters_sources()?;
     let checkpoint_path = folder.work_path(&format!("checkpoint-{fingerprint}.safetensors"));
-    let mut weights = optimise(backbone, recipe, pairs, &checkpoint_path, &folder.path(TRAINING_LOG))?;
+    let mut weights = optimise(backbone, recipe, &course, &checkpoint_path, &folder.path(TRAINING_LOG))?;
     if recipe.train.refit_pairs > 0 {
-        weights = refit::run(backbone, recipe, pairs, &weights, &fingerprint, folder)?;
+        weights = refit::run(backbone, recipe, course.pairs, &weights, &fingerprint, folder)?;
     }
 
     let (base, template) = (backbone.base.identity.clone(), backbone.prompter.template().clone());
@@ -102,7 +115,7 @@ pub fn run(
     let mut card = AdapterCard::new(base, template, backbone.quantisation, recipe.loss.gamma, fingerprint);
     card.heads = recipe.loss.heads;
     card.trained_in = Some(backbone.paths()?.training.to_string());
-    let adapter = StoredAdapter::new(card, files);
+    let adapter = StoredAdapter::new(card, files, course.passages);
     folder.set_adapter_aside()?;
     adapter.write(&destination)?;
     fs::remove_file(checkpoint_path).ok();
@@ -110,10 +123,11 @@ pub fn run(
     Ok(adapter)
 }
 
-fn fingerprint(backbone: &Backbone, recipe: &Recipe, pairs: &[Pair]) -> String {
+fn fingerprint(backbone: &Backbone, recipe: &Recipe, course: &Course<'_>) -> String {
     // These do not change the result, so a run that ran out of memory can resume with others.
     let train = Train { micro_batch_tokens: 0, recompute: false, checkpoint_seconds: 0, ..recipe.train };
-    let pairs: Vec<_> = pairs
+    let pairs: Vec<_> = course
+        .pairs
         .iter()
         .map(|pair| {
             (
@@ -127,7 +141,8 @@ fn fingerprint(backbone: &Backbone, recipe: &Recipe, pairs: &[Pair]) -> String {
             )
         })
         .collect();
-    files::fingerprint(&(backbone.identity(), recipe.seed, recipe.lora, recipe.loss, train, pairs))
+    let own = files::fingerprint(&(backbone.identity(), recipe.seed, recipe.lora, recipe.loss, train, pairs));
+    course.start.into_iter().fold(own, |own, start| files::fingerprint(&(own, start.weights_fingerprint())))
 }
 
 pub fn settings(recipe: &Recipe, plan: MemoryPlan) -> TrainingSettings {
@@ -158,7 +173,7 @@ fn plan(backbone: &Backbone, recipe: &Recipe, pairs: &[Pair]) -> Result<MemoryPl
 fn optimise(
     backbone: &Backbone,
     recipe: &Recipe,
-    pairs: &[Pair],
+    &Course { pairs, ref lessons, start, .. }: &Course<'_>,
     checkpoint_path: &Path,
     log_path: &Path,
 ) -> Result<AdapterWeights> {
@@ -166,14 +181,28 @@ fn optimise(
     let shape = AdapterShape::new(&backbone.base.config, recipe.lora.rank, recipe.lora.alpha as f32);
     let (state, mut log) = match checkpoint::load(checkpoint_path, &shape)? {
         Some(resumed) => resumed,
-        None => (TrainingState::start(AdapterWeights::untrained(shape, recipe.seed.into())), String::new()),
+        None => {
+            let weights = start.map(|start| start.weights(backbone)).transpose()?;
+            let weights = weights.unwrap_or_else(|| AdapterWeights::untrained(shape, recipe.seed.into()));
+            (
+                TrainingState::start(if recipe.loss.param_head {
+                    weights
+                } else {
+                    weights.without_param_head()
+                }),
+                String::new(),
+            )
+        }
     };
     files::write(log_path, log.as_bytes())?;
     let mut log_file = File::options().append(true).open(log_path).map_err(files::unwritable(log_path))?;
 
-    let schedule = Schedule::new(recipe, pairs.len());
+    let (schedule, task, unit) = match lessons {
+        None => (Schedule::new(recipe, pairs.len()), "Training", "pairs"),
+        Some(lessons) => (Schedule::grouped(recipe, lessons.clone()), "Learning to read", "questions"),
+    };
     let done = schedule.batches().take(state.steps).map(|(_, batch)| batch.len()).sum();
-    let mut progress = Progress::new("Training", "pairs", done, pairs.len() * recipe.train.epochs);
+    let mut progress = Progress::new(task, unit, done, pairs.len() * recipe.train.epochs);
     let mut training = engine.train(&state, settings(recipe, plan));
     let (mut saved, mut smoothed_loss) = (Instant::now(), None);
     for (step, (epoch, batch)) in schedule.batches().enumerate().skip(state.steps) {

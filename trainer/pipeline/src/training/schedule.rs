@@ -1,6 +1,6 @@
 //! What each training step sees: a function of the step's number alone, so a run resumes exactly.
 
-use std::f64::consts::PI;
+use std::{f64::consts::PI, ops::Range};
 
 use rand::{SeedableRng, rngs::ChaCha8Rng, seq::SliceRandom};
 use support::files;
@@ -10,23 +10,33 @@ use crate::recipe::Recipe;
 pub struct Schedule<'a> {
     recipe: &'a Recipe,
     pub steps: usize,
-    pairs: usize,
+    /// The pairs of one group share a step.
+    groups: Vec<Range<usize>>,
 }
 
 impl<'a> Schedule<'a> {
     pub fn new(recipe: &'a Recipe, pairs: usize) -> Self {
-        Self { recipe, steps: recipe.train.epochs * pairs.div_ceil(recipe.train.pairs_per_step), pairs }
+        Self::grouped(recipe, (0..pairs).map(|pair| pair..pair + 1).collect())
+    }
+
+    pub fn grouped(recipe: &'a Recipe, groups: Vec<Range<usize>>) -> Self {
+        let unmeasured = Self { recipe, steps: 0, groups };
+        Self { steps: unmeasured.batches().count(), ..unmeasured }
     }
 
     /// Each step's epoch and pair numbers. Every epoch has its own shuffle.
     pub fn batches(&self) -> impl Iterator<Item = (usize, Vec<usize>)> {
         (0..self.recipe.train.epochs).flat_map(|epoch| {
-            let mut order: Vec<usize> = (0..self.pairs).collect();
+            let mut order = self.groups.clone();
             order.shuffle(&mut ChaCha8Rng::seed_from_u64(files::seed_from(&(self.recipe.seed, epoch))));
-            order
-                .chunks(self.recipe.train.pairs_per_step)
-                .map(|batch| (epoch, batch.to_vec()))
-                .collect::<Vec<_>>()
+            let mut batches: Vec<Vec<usize>> = Vec::new();
+            for group in order {
+                match batches.last_mut().filter(|batch| batch.len() < self.recipe.train.pairs_per_step) {
+                    Some(batch) => batch.extend(group),
+                    None => batches.push(group.collect()),
+                }
+            }
+            batches.into_iter().map(move |batch| (epoch, batch))
         })
     }
 

@@ -40,7 +40,9 @@ pub(super) fn open(source: &str) -> Result<Content> {
         Some("pasted") => Box::new(&include_bytes!("../../../sample/pasted.jsonl")[..]),
         Some("junk") => Box::new(&include_bytes!("../../../sample/junk.jsonl")[..]),
         Some(_) => {
-            refuse!("there is no {source}. After {BUILT_IN_PREFIX} write train, test, everyday, pasted or junk")
+            refuse!(
+                "there is no {source}. After {BUILT_IN_PREFIX} write train, test, everyday, pasted or junk"
+            )
         }
         None if source == STANDARD_INPUT => Box::new(io::stdin()),
         None if path.is_dir() => refuse!("{source} is a folder. Name a file, or give documents to --corpus"),

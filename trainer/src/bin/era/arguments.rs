@@ -10,6 +10,7 @@ use engine::DeviceChoice;
 use model::Compute;
 use pipeline::options::{ReadingOptions, RunOptions};
 use records::matching::AnswerMatcher;
+use serde_json::json;
 use support::{Error, Result, refuse};
 
 #[derive(Args)]
@@ -76,6 +77,12 @@ pub struct RunArguments {
     /// Test questions [default: a fifth of --train]
     #[arg(long, value_name = "FILE")]
     test: Option<String>,
+    /// Go on from this adapter: its folder, its run's, or shipped
+    #[arg(long, value_name = "ADAPTER")]
+    from: Option<String>,
+    /// Questions with their passages, to learn to read on first. Give it once for each file
+    #[arg(long, value_name = "FILE")]
+    read: Vec<String>,
     /// The run folder [default: runs/RECIPE]
     #[arg(long, value_name = "PATH")]
     out: Option<PathBuf>,
@@ -100,7 +107,10 @@ impl From<ReadingArguments> for ReadingOptions {
 
 impl RunArguments {
     pub fn over(self, global: RunOptions) -> RunOptions {
-        let Self { recipe, model, train, test, out, reading, near_misses, matcher, set } = self;
+        let Self { recipe, model, train, test, from, read, out, reading, near_misses, matcher, mut set } =
+            self;
+        set.extend(from.map(|from| format!("from={}", json!(from))));
+        set.extend((!read.is_empty()).then(|| format!("reading.train={}", json!(read))));
         RunOptions {
             recipe,
             model,

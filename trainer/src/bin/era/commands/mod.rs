@@ -48,6 +48,9 @@ enum Command {
     #[command(mut_arg("train", |arg| arg.hide(true)), mut_arg("test", |arg| arg.hide(true)))]
     #[command(mut_arg("out", |arg| arg.help("The file to write [default: standard output]")))]
     Mix(mix::Arguments),
+    /// Learn to answer from a passage, and to see when it has no answer. Run it again to resume
+    #[command(mut_arg("train", |arg| arg.hide(true)))]
+    Read(RunArguments),
     /// Sort questions into quadrants, by what the model knows and what the passages hold
     Label(label::Arguments),
     /// Make preference pairs from labelled questions
@@ -89,6 +92,7 @@ pub fn execute(Cli { command, global }: Cli) -> Result<()> {
         Command::Run(arguments) => run::execute(&arguments.over(global)),
         Command::Inspect(arguments) => inspect::execute(arguments),
         Command::Mix(arguments) => mix::execute(arguments, global),
+        Command::Read(arguments) => pipeline::jobs::read_stage(&arguments.over(global)),
         Command::Label(arguments) => label::execute(arguments, global),
         Command::Pairs(arguments) => pairs::execute(arguments, global),
         Command::Train(arguments) => train::execute(arguments, global),

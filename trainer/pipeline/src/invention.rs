@@ -1,8 +1,11 @@
-//! Names and numbers that nobody can know.
+//! Names and numbers that nobody can know, and other ways to type a question.
 
 use rand::{RngExt, seq::IteratorRandom};
 
-use super::Random;
+pub use rand::rngs::ChaCha8Rng as Random;
+
+/// The share of questions that are typed another way.
+const RETYPED: f64 = 0.25;
 
 const OPENINGS: &str = "al bar bel cal cor dor dra el fen gal har ist jor kel lum mar nor or pel quin ros sar tal thorn ul vel wen yar zan ash brook cran glen mill oak stan wood";
 const MIDDLES: &str = "a e i o en ar il um an or";
@@ -40,4 +43,16 @@ pub fn fill(pattern: &str, random: &mut Random) -> String {
         .replace("{person}", &person(random))
         .replace("{year}", &random.random_range(1700..2020).to_string())
         .replace("{number}", &random.random_range(12..400).to_string())
+}
+
+/// In lower case or without its question mark, or tidied if it was typed so.
+pub fn retyped(question: &str, random: &mut Random) -> String {
+    let bare = question.trim_end_matches('?');
+    match random.random_range(0..3) {
+        _ if !random.random_bool(RETYPED) => question.to_owned(),
+        _ if question == question.to_lowercase() => format!("{}?", capitalised(bare)),
+        0 => question.to_lowercase(),
+        1 => bare.to_owned(),
+        _ => bare.to_lowercase(),
+    }
 }
