@@ -142,6 +142,7 @@ impl<B: Kernels> Assessor<'_, B> {
         let (memory, card) = (Memory { said: said(recalled), param }, self.card);
         let mut assessment =
             Assessment::new(&query.id, &read.reading(), memory, card.gamma, card.calibration.as_ref());
+        assessment.find_evidence(query, &read.shown.passages);
         assessment.cut = read.completion.cut;
         assessment.left_out = read.shown.left_out.clone();
         assessment

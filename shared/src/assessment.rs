@@ -1,7 +1,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Opinion, Quadrant, answers,
+    Evidence, Opinion, Quadrant, answers,
     calibration::{Calibration, Recall},
     dempster::{self, Claim, Masses},
 };
@@ -25,6 +25,14 @@ pub struct Query {
     pub id: String,
     pub question: String,
     pub passages: Vec<Passage>,
+}
+
+impl Query {
+    pub fn has_passages(&self) -> bool {
+        self.passages
+            .iter()
+            .any(|passage| !passage.text.trim().is_empty() || !passage.title.trim().is_empty())
+    }
 }
 
 /// A model's output.
@@ -132,6 +140,9 @@ pub struct Assessment {
     pub memory_trust: f64,
     /// The answer, when the passages hold it.
     pub context_answer: Option<String>,
+    /// The sentence that `context_answer` was read from, unless that was a title.
+    #[serde(default)]
+    pub evidence: Option<Evidence>,
     /// Dempster's conflict between `memory_answer` and `context_answer`.
     pub contradiction: f64,
     pub left_out: Vec<LeftOut>,
@@ -173,12 +184,20 @@ impl Assessment {
             memory_probability: recalled.probability,
             memory_trust: memory.answer.map_or(0.0, |_| memory.mass),
             context_answer: context.answer.map(str::to_owned),
+            evidence: None,
             contradiction: memory.conflict(&context),
             left_out: Vec::new(),
             withheld: None,
             passages: None,
             backbone_answer: None,
         }
+    }
+
+    /// Sets `evidence`. `read` is the query's passages as the model saw them.
+    pub fn find_evidence(&mut self, query: &Query, read: &[String]) {
+        let passages: Vec<&str> = query.passages.iter().map(|passage| &*passage.text).collect();
+        let find = |answer: &String| Evidence::find(&query.question, &passages, read, answer);
+        self.evidence = self.context_answer.as_ref().and_then(find);
     }
 
     /// Ranks answers: the belief that the question is answerable, times the answer's probability.

@@ -23,5 +23,5 @@ pub use engine::DeviceChoice as Device;
 pub use model::Compute;
 pub use pipeline::evaluation::Evaluation;
 pub use running::Run;
-pub use shared::{Assessment, Passage, Query};
+pub use shared::{Assessment, Evidence, Passage, Query};
 pub use support::{Error, Result};

@@ -1,6 +1,6 @@
 //! What the visitor has typed.
 
-use shared::{Passage, Query, answers};
+use shared::{Passage, Query};
 
 pub const MAX_PASSAGES: usize = 8;
 const MAX_QUESTION_CHARACTERS: usize = 500;
@@ -68,10 +68,6 @@ impl Case {
     /// The places of the passages that the model reads.
     pub fn read(&self) -> Vec<usize> {
         (0..self.passages.len()).filter(|&at| self.passages[at].is_read()).collect()
-    }
-
-    pub fn holding(&self, answer: &str) -> Vec<usize> {
-        self.read().into_iter().filter(|&at| answers::contains(&self.passages[at].text, answer)).collect()
     }
 
     pub fn without(&self, place: usize) -> Self {

@@ -1,7 +1,6 @@
 //! Edits in one click.
 
-use shared::answers;
-use unicode_segmentation::UnicodeSegmentation;
+use shared::{answers, sentences};
 
 use crate::Case;
 
@@ -62,13 +61,12 @@ impl WhatIf {
     }
 }
 
-/// An answer such as "J. R. Tolkien" may lie across what look like several sentences.
 fn without_sentences(text: &str, answer: &str) -> String {
-    let found = answers::find(text, answer);
-    let kept = text.split_sentence_bound_indices().filter(|&(start, sentence)| {
-        found.iter().all(|place| place.end <= start || place.start >= start + sentence.len())
+    let (found, mut kept) = (answers::find(text, answer), sentences::spans(text));
+    kept.retain(|sentence| {
+        found.iter().all(|place| place.end <= sentence.start || place.start >= sentence.end)
     });
-    kept.map(|(_, sentence)| sentence).collect::<String>().trim_end().to_owned()
+    kept.into_iter().map(|sentence| &text[sentence]).collect::<String>().trim_end().to_owned()
 }
 
 /// Of the same kind as `answer`, as far as its spelling and the question's words tell.

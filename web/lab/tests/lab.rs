@@ -1,6 +1,6 @@
 //! Links, what-ifs, verdicts, examples and reports.
 
-use lab::{Case, Example, Slot, WhatIf, link::Link, report::Report, verdict};
+use lab::{Case, Example, Slot, WhatIf, link::Link, report::Report};
 use shared::{Assessment, Memory, Opinion, Reading, Said, answers};
 
 fn case(question: &str, passages: &[&str]) -> Case {
@@ -68,12 +68,17 @@ fn the_verdict_follows_from_the_numbers() {
         let reading = Reading { passages: &passages, said, rag: Opinion::from_evidence(rag) };
         let param = Opinion::from_evidence([20.0, 20.0, 0.0, 0.0]);
         let memory = Memory { said: Said { text: recalled, probability }, param };
-        verdict::sentence(&typed, &Assessment::new("1", &reading, memory, 1.0, None))
+        let mut assessment = Assessment::new("1", &reading, memory, 1.0, None);
+        assessment.find_evidence(&typed.query().unwrap(), &passages);
+        shared::verdict::sentence(&assessment, true)
     };
     let (gold, noisy, junk) = ([20.0, 0.0, 0.0, 0.0], [0.0, 0.0, 0.0, 20.0], [0.1; 4]);
     assert_eq!(say("Milan", gold, "Rome", 0.9), "Answered from passage 2; memory says otherwise: “Rome”.");
     assert!(say("Milan", gold, "Rome", 0.1).ends_with("nothing that it trusts."));
     assert!(say("Milan", gold, "milan", 0.9).ends_with("memory agrees."));
+    assert!(say("Milan", gold, "milan", 0.03).ends_with("nothing that it trusts."));
+    assert!(say("Milan", noisy, "Rome", 0.1).contains("on weak evidence"));
+    assert!(say("Rome", noisy, "Rome", 0.1).ends_with("unsure of it."));
     assert!(say("Rome", noisy, "Rome", 0.9).starts_with("Answered from memory"));
     assert!(say("Turin", noisy, "Rome", 0.9).ends_with("a guess."));
     assert!(say("I don't know", noisy, "Rome", 0.9).ends_with("passages. Memory alone would say “Rome”."));

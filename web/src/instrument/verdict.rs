@@ -47,7 +47,7 @@ pub fn verdict(lab: Lab) -> AnyView {
             <div id="verdict">
                 <p class="quiet">"ERA says"</p>
                 <p class="answer" class:abstained=is_abstention(answer)>{answer.to_owned()}</p>
-                <p>{lab::verdict::sentence(&case, &assessment)}</p>
+                <p>{shared::verdict::sentence(&assessment, !case.read().is_empty())}</p>
                 {left_out.collect_view()}
             </div>
             <div id="backbone">

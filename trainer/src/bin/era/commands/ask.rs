@@ -4,7 +4,9 @@ use clap::{ArgGroup, Args};
 use pipeline::{labelled::LEGEND, options::RunOptions, retriever::Retriever};
 use records::{Answers, Record};
 use serde::Serialize;
-use shared::{Opinion, PassageAlone, Quadrant, answers::ABSTENTION, dempster::CONTRADICTION_WARNING};
+use shared::{
+    Opinion, PassageAlone, Quadrant, answers::ABSTENTION, dempster::CONTRADICTION_WARNING, verdict,
+};
 use support::{Result, files, refuse};
 use tracing::info;
 use trainer::{Assessment, Model, ModelBuilder, Passage, Query};
@@ -17,7 +19,7 @@ use crate::{
 #[derive(Args)]
 #[command(group(ArgGroup::new("input").required(true).args(["asked", "question", "data"])))]
 pub struct Arguments {
-    /// An adapter's folder or a run folder [default: the shipped adapter]
+    /// An adapter's folder or a run folder [default: shipped]
     #[arg(long, value_name = "DIR")]
     adapter: Option<PathBuf>,
     /// Where the adapter's base model is, if it has moved
@@ -133,9 +135,16 @@ fn describe(query: &Query, assessment: &Assessment, has_param_head: bool) -> Str
     let mut lines = vec![
         format!("Question: {}", query.question),
         format!("Answer: {}", assessment.answer.as_deref().unwrap_or(ABSTENTION)),
-        format!("  {:<17}{quadrants}  uncertainty", "belief"),
-        row("with the passages", &assessment.rag),
+        format!("  {}", verdict::sentence(assessment, query.has_passages())),
     ];
+    lines.extend(
+        assessment
+            .evidence
+            .iter()
+            .map(|evidence| format!("  {}", quoted(&evidence.text.replace(['\r', '\n'], " ")))),
+    );
+    lines.push(format!("  {:<17}{quadrants}  uncertainty", "belief"));
+    lines.push(row("with the passages", &assessment.rag));
     let of_memory = [
         row("from memory", &assessment.param),
         format!("  conflict κ {:.2}, weight {:.2}", assessment.kappa, assessment.weight),
@@ -154,9 +163,6 @@ fn describe(query: &Query, assessment: &Assessment, has_param_head: bool) -> Str
     lines.extend(
         (assessment.cut && assessment.answer.is_some())
             .then(|| "  The answer was cut at its length limit.".into()),
-    );
-    lines.extend(
-        assessment.withheld.iter().map(|text| format!("  {} is too unsure for --max-error.", quoted(text))),
     );
     lines.extend(
         assessment

@@ -1,0 +1,72 @@
+//! The sentence that an answer was read from.
+
+use std::{collections::HashSet, ops::Range};
+
+use serde::{Deserialize, Serialize};
+
+use crate::{answers, sentences, words::telling_words};
+
+/// Words that begin alike count as one, which stands in for a stemmer.
+const STEM_CHARACTERS: usize = 5;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Evidence {
+    /// It counts from 1.
+    pub passage: usize,
+    /// In Unicode code points of that passage's text, as it was given.
+    pub start: usize,
+    pub end: usize,
+    pub text: String,
+}
+
+fn stems(text: &str) -> HashSet<String> {
+    telling_words(text).iter().map(|word| word.chars().take(STEM_CHARACTERS).collect()).collect()
+}
+
+/// From the start of the first sentence that `found` touches to the end of the last.
+fn around(found: &Range<usize>, sentences: &[Range<usize>]) -> Range<usize> {
+    let at = |byte: usize| &sentences[sentences.partition_point(|sentence| sentence.end <= byte)];
+    at(found.start).start..at(found.end - 1).end
+}
+
+impl Evidence {
+    /// Of the sentences that hold `answer`, the one that shares most with the question, where a word counts for less the
+    /// more of them have it. `read` is the passages as the model saw them, so no part that was left out is chosen.
+    pub fn find(question: &str, passages: &[&str], read: &[String], answer: &str) -> Option<Self> {
+        let read: Vec<String> = read.iter().map(|text| answers::normalise(text)).collect();
+        let mut candidates = Vec::new();
+        for (place, text) in passages.iter().enumerate() {
+            let sentences = sentences::spans(text);
+            let mut holding: Vec<_> = answers::find(text, answer)
+                .into_iter()
+                .map(|found| (around(&found, &sentences), found.end))
+                .collect();
+            holding.dedup_by(|next, last| next.0 == last.0);
+            for (span, end) in holding {
+                let opening = answers::normalise(&text[span.start..end]);
+                if read.iter().any(|read| read.contains(&opening)) {
+                    candidates.push((place, stems(&text[span.clone()]), span));
+                }
+            }
+        }
+        let mut asked: Vec<String> = stems(question).into_iter().collect();
+        asked.sort_unstable();
+        let having = |stem: &String| candidates.iter().filter(|(_, stems, _)| stems.contains(stem)).count();
+        let weights: Vec<f64> =
+            asked.iter().map(|stem| stem.chars().count() as f64 / having(stem) as f64).collect();
+        let score = |stems: &HashSet<String>| -> f64 {
+            asked
+                .iter()
+                .zip(&weights)
+                .filter(|(stem, _)| stems.contains(*stem))
+                .map(|(_, weight)| weight)
+                .sum()
+        };
+        let (place, _, span) = candidates.iter().rev().max_by(|a, b| score(&a.1).total_cmp(&score(&b.1)))?;
+
+        let (passage, text) = (passages[*place], passages[*place][span.clone()].trim());
+        let end = passage[..span.end].trim_end().chars().count();
+        Some(Self { passage: place + 1, start: end - text.chars().count(), end, text: text.to_owned() })
+    }
+}

@@ -1,0 +1,57 @@
+//! The reason for an answer or an abstention, in one sentence that the Assessment's numbers bear out.
+
+use crate::{
+    Assessment, answers,
+    dempster::{CONTRADICTION_WARNING, Masses},
+};
+
+/// From here a mass is more likely than not.
+const LIKELY: f64 = 0.5;
+
+pub fn sentence(assessment: &Assessment, has_passages: bool) -> String {
+    let Some(answer) = &assessment.answer else { return abstention(assessment, has_passages) };
+    let (memory, is_trusted) = (assessment.memory_answer.as_deref(), assessment.memory_trust >= LIKELY);
+    let remembered = memory.is_some_and(|memory| !answers::differ(memory, answer));
+    if assessment.context_answer.is_none() {
+        let doubt = if is_trusted { "" } else { " Memory is unsure of it." };
+        return match (remembered, has_passages) {
+            (true, false) => format!("Answered from memory, with no passage to read.{doubt}"),
+            (true, true) => format!("Answered from memory; the passages do not say.{doubt}"),
+            (false, _) => "Neither the passages nor memory say this, so take it as a guess.".into(),
+        };
+    }
+    let aside = match memory {
+        Some(memory) if assessment.contradiction >= CONTRADICTION_WARNING => {
+            format!("memory says otherwise: “{memory}”")
+        }
+        _ if is_trusted && remembered => "memory agrees".into(),
+        Some(memory) if is_trusted => format!("memory says “{memory}”"),
+        _ => "memory has nothing that it trusts".into(),
+    };
+    let source = assessment
+        .evidence
+        .as_ref()
+        .map_or("a passage's title".into(), |it| format!("passage {}", it.passage));
+    let doubt = if Masses::from(&assessment.rag).supported >= LIKELY { "" } else { ", on weak evidence" };
+    format!("Answered from {source}{doubt}; {aside}.")
+}
+
+fn abstention(assessment: &Assessment, has_passages: bool) -> String {
+    let rag = Masses::from(&assessment.rag);
+    let trusted = assessment.memory_answer.as_ref().filter(|_| assessment.memory_trust >= LIKELY);
+    let passages = match &assessment.withheld {
+        Some(answer) => {
+            return format!("Withheld: “{answer}” is too unsure for the error rate that you set.");
+        }
+        None if !has_passages => "there is no passage",
+        None if rag.either >= LIKELY => "it can make little of this input",
+        None if rag.supported > rag.unsupported => {
+            "it suspects an answer in the passages, but cannot pick it out"
+        }
+        None => "it finds no answer in the passages",
+    };
+    match trusted {
+        Some(memory) => format!("Abstained: {passages}. Memory alone would say “{memory}”."),
+        None => format!("Abstained: {passages}, and memory has nothing that it trusts."),
+    }
+}
