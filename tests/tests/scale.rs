@@ -66,16 +66,19 @@ fn a_run_fits_itself_to_the_memory_or_says_what_to_change() {
 }
 
 #[test]
-fn two_replicas_give_the_result_of_one() {
+fn several_replicas_give_the_result_of_one() {
     let scratch = Scratch::default();
-    // An odd number of pairs, so the replicas' shares differ.
+    // An odd number of pairs, so the replicas' shares differ, and some of eight have none.
     let options = "--set train.pairs_per_step=5 --set train.learning_rate=1e-3 --device cpu --compute f32";
     scratch.era(&format!("run tiny.toml --out one {options}"));
-    scratch.era(&format!("run tiny.toml --out two {options} --devices 0,1"));
-    assert_eq!(scratch.read("one/pairs.jsonl"), scratch.read("two/pairs.jsonl"));
+
     let loaded = Loaded::new(&fixture("llama"), engine::Device::CPU);
-    let [one, two] = ["one/adapter", "two/adapter"].map(|folder| loaded.adapter(&scratch.path(folder)));
-    assert_within(1e-5, two.values(), one.values(), "the weights of two replicas");
+    for devices in ["0,1", "0,1,2,3", "0,1,2,3,4,5,6,7"] {
+        scratch.era(&format!("run tiny.toml --out {devices} {options} --devices {devices}"));
+        assert_eq!(scratch.read("one/pairs.jsonl"), scratch.read(&format!("{devices}/pairs.jsonl")));
+        let [one, several] = ["one", devices].map(|run| loaded.adapter(&scratch.path(run).join("adapter")));
+        assert_within(1e-5, several.values(), one.values(), devices);
+    }
 }
 
 #[test]

@@ -3,7 +3,10 @@
 //! Each `Err` names what is missing and how to get it.
 #![allow(unsafe_code)]
 
-use std::{env, path::PathBuf};
+use std::{
+    env,
+    path::{Path, PathBuf},
+};
 
 use cudarc::{
     driver::{self, CudaContext, DriverError},
@@ -54,17 +57,32 @@ pub fn nvrtc() -> Result<Version, String> {
     }
 }
 
-/// The toolkit's `include` folder.
+/// The `include` folder of the toolkit that CubeCL takes, which is the first that exists.
 pub fn headers() -> Result<PathBuf, String> {
-    let toolkits = match env::var_os("CUDA_PATH") {
-        Some(path) => vec![PathBuf::from(path)],
-        None => ["/usr/local/cuda", "/opt/cuda", "/usr"].map(PathBuf::from).to_vec(),
-    };
-    (toolkits
-        .iter()
-        .map(|toolkit| toolkit.join("include"))
-        .find(|folder| folder.join("cuda_runtime.h").exists()))
-    .ok_or("the CUDA toolkit's headers were not found; install it, or set CUDA_PATH to its folder".into())
+    let usual = [["/usr/local/cuda"; 2], ["/opt/cuda"; 2], ["/usr/bin/nvcc", "/usr"]];
+    let installed =
+        usual.into_iter().find(|[sign, _]| Path::new(sign).exists()).map(|[_, toolkit]| toolkit.into());
+    let remedy = "install it, or set CUDA_PATH to its folder";
+    let toolkit = env::var("CUDA_PATH")
+        .ok()
+        .or(installed)
+        .ok_or(format!("the CUDA toolkit's headers were not found; {remedy}"))?;
+    Some(Path::new(&toolkit).join("include"))
+        .filter(|folder| folder.join("cuda_runtime.h").exists())
+        .ok_or(format!("the CUDA toolkit's headers were not found in {toolkit}; {remedy}"))
+}
+
+/// The compute capabilities that NVRTC compiles for, such as 90. Before 11.2 it cannot tell, and is too old.
+fn nvrtc_architectures(version: Version) -> Vec<i32> {
+    let mut count = 0;
+    // SAFETY: the library is there and has both calls. The second writes as many integers as the first counts.
+    unsafe {
+        if version < (11, 2) || nvrtc::sys::nvrtcGetNumSupportedArchs(&mut count).result().is_err() {
+            return Vec::new();
+        }
+        let mut all = vec![0; count.max(0) as usize];
+        nvrtc::sys::nvrtcGetSupportedArchs(all.as_mut_ptr()).result().map_or(Vec::new(), |()| all)
+    }
 }
 
 /// Burn moves tensors between cards through it.
@@ -87,8 +105,17 @@ pub fn card(index: usize) -> Result<GpuInfo, String> {
     }
     let context = CudaContext::new(index).map_err(unusable)?;
     let name = context.name().map_err(unusable)?;
-    if context.compute_capability().map_err(unusable)? < (8, 0) {
+    let (major, minor) = context.compute_capability().map_err(unusable)?;
+    if major < 8 {
         return Err(format!("{name} has no bf16 arithmetic; use an Ampere or newer card, or --device wgpu"));
+    }
+    if let Ok(version) = nvrtc()
+        && !nvrtc_architectures(version).contains(&(10 * major + minor))
+    {
+        return Err(format!(
+            "NVRTC {}.{} cannot compile for {name}, of compute capability {major}.{minor}; install a newer CUDA toolkit",
+            version.0, version.1
+        ));
     }
     let (free, total) = context.mem_get_info().map_err(unusable)?;
     Ok(GpuInfo { name, free_bytes: free as u64, total_bytes: total as u64 })

@@ -3,6 +3,7 @@
 mod adapter_folder;
 mod backbone;
 mod base;
+mod control_group;
 mod error_limit;
 mod machine;
 mod trained_passages;

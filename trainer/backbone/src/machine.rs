@@ -5,19 +5,19 @@ use model::{Compute, Config, Quantisation};
 use support::{Error, Result, refuse};
 use sysinfo::System;
 
+use crate::control_group;
+
 pub const GIB: f64 = (1u64 << 30) as f64;
 
 pub fn gib(bytes: u64) -> f64 {
     bytes as f64 / GIB
 }
 
-/// What a new process could take now, within its container's limit.
+/// What a new process could take now, within its container's or its job's limit.
 pub fn free_host_bytes() -> Option<u64> {
     let mut system = System::new();
     system.refresh_memory();
-    // A group's `free_memory` counts cached files as taken.
-    let in_group =
-        system.cgroup_limits().map_or(u64::MAX, |limits| limits.total_memory.saturating_sub(limits.rss));
+    let in_group = control_group::free_bytes().unwrap_or(u64::MAX);
     Some(system.available_memory().min(in_group)).filter(|&bytes| bytes > 0)
 }
 

@@ -292,7 +292,7 @@ mod tests {
                 (recipe.train.learning_rate, recipe.train.pairs_per_step, recipe.train.epochs),
                 (5e-5, 8, 1)
             );
-            assert_eq!((recipe.pairs.idk_ratio, recipe.loss.anneal_steps, recipe.lora.rank), (0.7, 2000, 8));
+            assert_eq!((recipe.pairs.idk_ratio, recipe.loss.final_lambda, recipe.lora.rank), (0.7, 1.0, 8));
         }
     }
 

@@ -75,7 +75,10 @@ mod tests {
         for (step, expected) in [(0, 5e-7), (49, 2.5e-5), (100, 5e-5), (550, 2.5e-5), (700, 1.25e-5)] {
             assert!((schedule.learning_rate(step) - expected).abs() < 1e-12, "step {step}");
         }
-        assert_eq!([0, 500, 2500].map(|step| schedule.lambda(step)), [0.0, 0.25, 1.0]);
+        let papers = recipe.with(["loss.anneal_steps=2000"]).unwrap();
+        assert_eq!([0, 500, 2500].map(|step| Schedule::new(&papers, 8000).lambda(step)), [0.0, 0.25, 1.0]);
+        let own = Schedule::new(&recipe, recipe.pairs.count);
+        assert_eq!(own.lambda(own.steps - 1), 1.0);
     }
 
     #[test]

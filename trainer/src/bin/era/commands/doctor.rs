@@ -39,9 +39,10 @@ pub fn execute(arguments: Arguments, global: RunOptions) -> Result<()> {
     }
 
     let entry = |(name, found): &Finding| json!({"name": name, "ok": found.is_ok(), "detail": found.as_ref().unwrap_or_else(|cause| cause)});
+    let width = findings.iter().map(|(name, _)| name.len()).max().unwrap_or(0);
     let line = |(name, found): &Finding| match found {
-        Ok(detail) => format!("yes  {name:<22}{detail}\n"),
-        Err(cause) => format!("no   {name:<22}{cause}\n"),
+        Ok(detail) => format!("yes  {name:<width$}  {detail}\n"),
+        Err(cause) => format!("no   {name:<width$}  {cause}\n"),
     };
     terminal::print(&match arguments.json {
         true => files::json_line(&json!({"findings": findings.iter().map(entry).collect::<Vec<_>>()})),
