@@ -127,7 +127,7 @@ fn for_reading(recipe: &Recipe) -> Recipe {
         epochs: 1,
         pairs_per_step: reading.questions_per_step,
         learning_rate: reading.learning_rate,
-        refit_pairs: 0,
+        refit_pairs: reading.refit_questions,
         ..recipe.train
     };
     Recipe { loss, train, ..recipe.clone() }

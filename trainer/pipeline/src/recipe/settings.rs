@@ -84,6 +84,7 @@ pub struct Reading {
     pub questions_per_step: usize,
     pub learning_rate: f64,
     pub head_weight: f64,
+    pub refit_questions: usize,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]

@@ -42,6 +42,13 @@ pub struct Course<'a> {
     pub passages: TrainedPassages,
 }
 
+impl Course<'_> {
+    fn schedule<'r>(&self, recipe: &'r Recipe) -> Schedule<'r> {
+        let by_lesson = |lessons| Schedule::grouped(recipe, lessons);
+        self.lessons.clone().map_or_else(|| Schedule::new(recipe, self.pairs.len()), by_lesson)
+    }
+}
+
 #[derive(Serialize)]
 struct LogLine {
     step: usize,
@@ -105,7 +112,7 @@ pub fn run(
     let checkpoint_path = folder.work_path(&format!("checkpoint-{fingerprint}.safetensors"));
     let mut weights = optimise(backbone, recipe, &course, &checkpoint_path, &folder.path(TRAINING_LOG))?;
     if recipe.train.refit_pairs > 0 {
-        weights = refit::run(backbone, recipe, course.pairs, &weights, &fingerprint, folder)?;
+        weights = refit::run(backbone, recipe, &course, &weights, &fingerprint, folder)?;
     }
 
     let (base, template) = (backbone.base.identity.clone(), backbone.prompter.template().clone());
@@ -173,10 +180,11 @@ fn plan(backbone: &Backbone, recipe: &Recipe, pairs: &[Pair]) -> Result<MemoryPl
 fn optimise(
     backbone: &Backbone,
     recipe: &Recipe,
-    &Course { pairs, ref lessons, start, .. }: &Course<'_>,
+    course: &Course<'_>,
     checkpoint_path: &Path,
     log_path: &Path,
 ) -> Result<AdapterWeights> {
+    let Course { pairs, start, .. } = *course;
     let (plan, engine) = (plan(backbone, recipe, pairs)?, backbone.engine()?);
     let shape = AdapterShape::new(&backbone.base.config, recipe.lora.rank, recipe.lora.alpha as f32);
     let (state, mut log) = match checkpoint::load(checkpoint_path, &shape)? {
@@ -197,10 +205,9 @@ fn optimise(
     files::write(log_path, log.as_bytes())?;
     let mut log_file = File::options().append(true).open(log_path).map_err(files::unwritable(log_path))?;
 
-    let (schedule, task, unit) = match lessons {
-        None => (Schedule::new(recipe, pairs.len()), "Training", "pairs"),
-        Some(lessons) => (Schedule::grouped(recipe, lessons.clone()), "Learning to read", "questions"),
-    };
+    let schedule = course.schedule(recipe);
+    let (task, unit) =
+        if course.lessons.is_some() { ("Learning to read", "questions") } else { ("Training", "pairs") };
     let done = schedule.batches().take(state.steps).map(|(_, batch)| batch.len()).sum();
     let mut progress = Progress::new(task, unit, done, pairs.len() * recipe.train.epochs);
     let mut training = engine.train(&state, settings(recipe, plan));
