@@ -29,7 +29,7 @@ pub async fn adapter_outputs<B: Kernels>(
     let read_heads = async |states: kernels::Rows<B>| {
         let rag = adapter.rag.logits(states.clone()).await?;
         logits.extend(rag.into_iter().zip(adapter.param.logits(states).await?));
-        Ok(())
+        Ok(Vec::new())
     };
     let generator =
         Generator { alternatives, ..Generator::new(decoder, Some(adapter), ending, Sampling::GREEDY) };

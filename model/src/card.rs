@@ -1,5 +1,5 @@
 use serde::{Deserialize, Serialize};
-use shared::{calibration::Calibration, objective::HeadKind};
+use shared::{calibration::Calibration, decision::Decoding, objective::HeadKind};
 
 use crate::{Error, Quantisation, Template, bundle::Entry, parse_versioned};
 
@@ -19,6 +19,8 @@ pub struct AdapterCard {
     pub calibration: Option<Calibration>,
     #[serde(default)]
     pub heads: HeadKind,
+    #[serde(default, skip_serializing_if = "Decoding::is_plain")]
+    pub decoding: Decoding,
     /// The weight files' sizes and hashes.
     pub files: Vec<Entry>,
     /// The base of the model that it was distilled from.
@@ -59,6 +61,7 @@ impl AdapterCard {
             training_fingerprint,
             calibration: None,
             heads: HeadKind::default(),
+            decoding: Decoding::default(),
             files: Vec::new(),
             teacher: None,
             trained_in: None,

@@ -28,6 +28,8 @@ pub enum Error {
     NotFinite,
     #[error("the device failed: {0}. Try the CPU")]
     Device(String),
+    #[error("the work was cancelled")]
+    Cancelled,
 }
 
 impl Error {

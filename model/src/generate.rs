@@ -6,9 +6,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Adapter, Decoder, Error, Forest, Sampling,
+    choices::Choices,
     decoder::Cache,
     read_values,
-    sampling::{draw, highest, log_sum_exp},
+    sampling::{draw, highest, likeliest_of, log_sum_exp},
 };
 
 /// Prompt tokens in one batch, after sharing. It bounds the cache.
@@ -73,13 +74,19 @@ pub async fn generate<B: Kernels>(
     requests: &[Request],
     sampling: &Sampling,
 ) -> Result<Vec<Vec<Completion>>, Error> {
-    Generator::new(decoder, adapter, ending, *sampling).run(requests, None, async |_| Ok(())).await
+    Generator::new(decoder, adapter, ending, *sampling).run(requests, None, async |_| Ok(Vec::new())).await
 }
 
 /// An earlier prompt's keys and values. A later one reads only the tokens from where it differs.
 pub(crate) struct Prefix<B: Kernels> {
     prompt: Vec<u32>,
     cache: Cache<B>,
+}
+
+impl<B: Kernels> Prefix<B> {
+    pub fn shared_with(&self, prompt: &[u32]) -> usize {
+        self.prompt.iter().zip(prompt).take_while(|(a, b)| a == b).count()
+    }
 }
 
 pub(crate) struct Generator<'a, B: Kernels> {
@@ -101,13 +108,14 @@ impl<'a, B: Kernels> Generator<'a, B> {
         Self { decoder, adapter, ending, sampling, alternatives: 0 }
     }
 
-    /// Before a batch is decoded, `read` gets the final state at each of its prompts' last tokens.
+    /// Before a batch is decoded, `read` gets the final state at each of its prompts' last tokens. It may return what each
+    /// can say, and they are then decoded greedily.
     /// `prefix` must come from the same decoder and adapter, and is left for the next call.
-    pub async fn run(
+    pub async fn run<'c>(
         &self,
         mut requests: &[Request],
         mut prefix: Option<&mut Option<Prefix<B>>>,
-        mut read: impl AsyncFnMut(Rows<B>) -> Result<(), Error>,
+        mut read: impl AsyncFnMut(Rows<B>) -> Result<Vec<Choices<'c>>, Error>,
     ) -> Result<Vec<Vec<Completion>>, Error> {
         let (&Self { decoder, adapter, .. }, mut completions) = (self, Vec::new());
         let arithmetic = decoder.compute().for_inference();
@@ -121,14 +129,16 @@ impl<'a, B: Kernels> Generator<'a, B> {
 
             let mut cache = decoder.cache(&batch.forest);
             if let Some(earlier) = prefix.as_deref_mut().and_then(Option::take) {
-                let common = earlier.prompt.iter().zip(&taken[0].prompt).take_while(|(a, b)| a == b).count();
+                let common = earlier.shared_with(&taken[0].prompt);
                 // Each prompt's last state is needed, so its last token is read again.
                 cache = earlier.cache;
                 cache.slots = ends.iter().copied().fold(common, usize::min);
             }
             let mut first_slot = cache.slots;
             let mut fresh = decoder.advance(&batch.forest, &mut cache, adapter, arithmetic);
-            read(fresh.clone().select(0, decoder.indices(ends.iter().map(|end| end - first_slot)))).await?;
+            batch.choices =
+                read(fresh.clone().select(0, decoder.indices(ends.iter().map(|end| end - first_slot))))
+                    .await?;
             while !batch.branches.is_empty() {
                 let (branches, next_first_slot) = (std::mem::take(&mut batch.branches), batch.forest.len());
                 for branches in branches.chunks(LOGIT_ROWS) {
@@ -136,7 +146,7 @@ impl<'a, B: Kernels> Generator<'a, B> {
                     let logits =
                         read_values(decoder.output().logits(&fresh.clone().select(0, rows), arithmetic))
                             .await?;
-                    batch.step(branches, logits.chunks(decoder.config().vocabulary));
+                    batch.step(branches, logits.chunks(decoder.config().vocabulary))?;
                 }
                 first_slot = next_first_slot;
                 if !batch.branches.is_empty() {
@@ -154,18 +164,20 @@ impl<'a, B: Kernels> Generator<'a, B> {
 }
 
 /// The host's side of decoding.
-struct Batch<'a> {
+struct Batch<'a, 'c> {
     forest: Forest,
     branches: Vec<Branch>,
     completions: Vec<Vec<Completion>>,
     generators: Vec<ChaCha8Rng>,
+    /// For each request, or for none.
+    choices: Vec<Choices<'c>>,
     requests: &'a [Request],
     ending: &'a dyn Ending,
     sampling: Sampling,
     alternatives: usize,
 }
 
-impl<'a> Batch<'a> {
+impl<'a> Batch<'a, '_> {
     fn new<B: Kernels>(
         forest: Forest,
         ends: &[usize],
@@ -196,6 +208,7 @@ impl<'a> Batch<'a> {
                 .map(|request| vec![Completion::default(); request.samples])
                 .collect(),
             generators: requests.iter().map(|request| ChaCha8Rng::seed_from_u64(request.seed)).collect(),
+            choices: Vec::new(),
             requests,
             ending: by.ending,
             sampling: by.sampling,
@@ -204,10 +217,17 @@ impl<'a> Batch<'a> {
     }
 
     /// Draws a token for every sample, given each branch's logits.
-    fn step<'l>(&mut self, branches: &[Branch], logits: impl Iterator<Item = &'l [f32]>) {
+    fn step<'l>(
+        &mut self,
+        branches: &[Branch],
+        logits: impl Iterator<Item = &'l [f32]>,
+    ) -> Result<(), Error> {
         for (branch, logits) in branches.iter().zip(logits) {
             let seen = self.requests[branch.request].prompt.iter().chain(&branch.tokens).copied();
-            let candidates = self.sampling.candidates(logits, seen);
+            let candidates = match self.choices.get_mut(branch.request) {
+                Some(choices) => vec![(likeliest_of(&choices.after(&branch.tokens)?, logits), 1.0)],
+                None => self.sampling.candidates(logits, seen),
+            };
             let generator = &mut self.generators[branch.request];
             let mut drawn: Vec<(u32, usize)> = branch
                 .samples
@@ -236,6 +256,7 @@ impl<'a> Batch<'a> {
                 );
             }
         }
+        Ok(())
     }
 
     /// Finishes a branch that has just drawn `token`, or gives the token a slot.

@@ -226,9 +226,11 @@ impl Prompter {
         }
     }
 
-    /// The question alone, after three examples that show an untrained model to answer in a few words.
+    /// The question alone, after examples that show an untrained model to answer in a few words.
     pub fn memory_prompt(&self, shown: &PromptText) -> Result<Vec<u32>, Error> {
-        self.prompt(&demonstrations::closed_book(), &shown.closed_book())
+        let examples =
+            self.template.memory_demonstrations().unwrap_or_else(|| demonstrations::closed_book().into());
+        self.prompt(&examples, &shown.closed_book())
     }
 
     /// An answer's tokens, ending with the stop token.

@@ -63,6 +63,12 @@ pub(crate) fn highest(scores: &[f32], count: usize) -> Vec<(u32, f32)> {
     best
 }
 
+/// With none allowed, any token is.
+pub(crate) fn likeliest_of(allowed: &[u32], logits: &[f32]) -> u32 {
+    let best = allowed.iter().copied().max_by(|&a, &b| logits[a as usize].total_cmp(&logits[b as usize]));
+    best.unwrap_or_else(|| highest(logits, 1)[0].0)
+}
+
 /// The candidate at `point`, in [0, 1), of their cumulative distribution.
 pub(crate) fn draw(candidates: &[(u32, f64)], mut point: f64) -> u32 {
     for &(token, probability) in candidates {

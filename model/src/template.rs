@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::Demonstration;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
@@ -40,6 +42,9 @@ pub struct Template {
     /// Whether a passage keeps its line breaks and tabs. Otherwise it is one line.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) line_breaks: bool,
+    /// The questions and answers that come before a closed-book question. With none, the built-in ones do.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub memory_examples: Vec<[String; 2]>,
 }
 
 const CHAT_INSTRUCTION: &str = "Answer the question in a few words, or say \"I don't know\".\n\n";
@@ -63,11 +68,18 @@ impl Template {
             turn_gap: "\n\n".into(),
             limits,
             line_breaks: false,
+            memory_examples: Vec::new(),
         }
     }
 
     pub fn with_line_breaks(self, line_breaks: bool) -> Self {
         Self { line_breaks, ..self }
+    }
+
+    pub(crate) fn memory_demonstrations(&self) -> Option<Vec<Demonstration>> {
+        let examples =
+            self.memory_examples.iter().map(|[question, answer]| Demonstration::new(&[], question, answer));
+        (!self.memory_examples.is_empty()).then(|| examples.collect())
     }
 
     pub fn limits(&self) -> PromptLimits {

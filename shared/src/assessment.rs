@@ -1,8 +1,9 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Evidence, Opinion, Quadrant, answers,
+    Evidence, Opinion, Quadrant, SoFar, answers,
     calibration::{Calibration, Recall},
+    decision::{LIKELY, is_supported},
     dempster::{self, Claim, Masses},
 };
 
@@ -53,9 +54,13 @@ pub struct Reading<'a> {
 
 impl<'a> Reading<'a> {
     /// The answer if the passages hold it, trusted as far as the `rag` head finds it Supported.
-    fn claim(&self) -> Claim<'a> {
+    pub(crate) fn claim(&self) -> Claim<'a> {
         let text = self.said.text;
-        let held = self.passages.iter().any(|passage| answers::contains(passage, text));
+        let held = match answers::yes_or_no(text) {
+            // No word of a passage shows whether it says yes or no.
+            Some(_) if !self.passages.is_empty() && is_supported(&self.rag) => true,
+            _ => self.passages.iter().any(|passage| answers::contains(passage, text)),
+        };
         Claim {
             answer: (held && !answers::is_abstention(text)).then_some(text),
             mass: Masses::from(&self.rag).supported,
@@ -121,6 +126,9 @@ pub struct Assessment {
     pub id: String,
     /// `None` is an abstention.
     pub answer: Option<String>,
+    /// The calibrated chance that `answer` is right.
+    #[serde(default)]
+    pub confidence: Option<f64>,
     /// The answer reached the length limit, so its end is missing.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub cut: bool,
@@ -149,9 +157,14 @@ pub struct Assessment {
     /// An answer that was too unsure for a limit on errors.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub withheld: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub withheld_confidence: Option<f64>,
     /// Only on request.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub passages: Option<Vec<PassageAlone>>,
+    /// Only on request.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sentences: Option<Vec<SoFar>>,
     /// Only on request: what the backbone says with the passages and the adapter off.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub backbone_answer: Option<String>,
@@ -169,11 +182,12 @@ impl Assessment {
         let (Reading { said, rag, .. }, context) = (*reading, reading.claim());
         let memory = Claim {
             answer: Some(recalled.text).filter(|text| !text.is_empty() && !answers::is_abstention(text)),
-            mass: Recall::new(&param, recalled.probability).trust(calibration),
+            mass: Recall::new(&param, recalled.probability).trust(None),
         };
-        Self {
+        let mut assessment = Self {
             id: id.to_owned(),
             answer: (!answers::is_abstention(said.text)).then(|| said.text.to_owned()),
+            confidence: None,
             cut: false,
             probability: said.probability,
             rag,
@@ -188,8 +202,37 @@ impl Assessment {
             contradiction: memory.conflict(&context),
             left_out: Vec::new(),
             withheld: None,
+            withheld_confidence: None,
             passages: None,
+            sentences: None,
             backbone_answer: None,
+        };
+        if let Some(calibration) = calibration {
+            assessment.calibrate(calibration);
+        }
+        assessment
+    }
+
+    /// Sets `confidence`, `memory_trust` and `contradiction`.
+    pub fn calibrate(&mut self, calibration: &Calibration) {
+        if self.memory_answer.is_some() {
+            self.memory_trust = Recall::new(&self.param, self.memory_probability).trust(Some(calibration));
+        }
+        let [memory, context] = self.claims();
+        self.contradiction = memory.conflict(&context);
+        let trust = calibration.answers.filter(|_| self.answer.is_some());
+        self.confidence = trust.map(|trust| trust.chance(self.raw_score()));
+    }
+
+    /// Memory answers in place of an abstention if it is more likely right than not. A remembered yes or no is a guess,
+    /// and so is the answer to a question that the `param` head can make nothing of.
+    pub fn fall_back_on_memory(&mut self) {
+        let is_trusted = self.memory_trust >= LIKELY && self.param.uncertainty < LIKELY;
+        let trusted =
+            self.memory_answer.as_ref().filter(|text| is_trusted && answers::yes_or_no(text).is_none());
+        if let (None, Some(memory)) = (&self.answer, trusted) {
+            self.answer = Some(memory.clone());
+            (self.probability, self.confidence) = (self.memory_probability, Some(self.memory_trust));
         }
     }
 
@@ -200,8 +243,13 @@ impl Assessment {
         self.evidence = self.context_answer.as_ref().and_then(find);
     }
 
-    /// Ranks answers: the belief that the question is answerable, times the answer's probability.
+    /// What ranks answers, and what thresholds are on: `confidence`, or without it the raw score.
     pub fn confidence(&self) -> f64 {
+        self.confidence.or(self.withheld_confidence).unwrap_or(self.raw_score())
+    }
+
+    /// The belief that the question is answerable, times the answer's probability.
+    fn raw_score(&self) -> f64 {
         self.rag.belief_in(Quadrant::is_answerable) * self.probability
     }
 
@@ -216,7 +264,7 @@ impl Assessment {
     /// Abstains, unless the answer has at least this confidence.
     pub fn withhold_below(&mut self, confidence: f64) {
         if self.answer.is_some() && self.confidence() < confidence {
-            self.withheld = self.answer.take();
+            (self.withheld, self.withheld_confidence) = (self.answer.take(), self.confidence.take());
         }
     }
 }

@@ -1,22 +1,30 @@
-//! What is measured on questions that an adapter was not trained on: how far to trust its memory,
+//! What is measured on questions that an adapter was not trained on: how far to trust its memory and its answers,
 //! and which confidence keeps its errors below a limit.
 
 use serde::{Deserialize, Serialize};
 use special::Beta;
 
-use crate::{Opinion, Quadrant, metrics::Response, opinion::sigmoid, selective::Scored};
+use crate::{
+    Opinion, Quadrant,
+    logistic::{self, chance, log_odds},
+    metrics::Response,
+    selective::Scored,
+};
 
 /// With fewer answers, one early error would fail every threshold.
 pub const FIRST_ANSWERS: usize = 100;
 const USUAL_PASSAGES: usize = 3;
 const MORE_ANSWERS: usize = 50;
 const CONFIDENCE_LEVEL: f64 = 0.9;
-const FITTING_ROUNDS: usize = 2000;
+const FEWEST_TO_FIT: usize = 20;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Calibration {
     pub memory: MemoryTrust,
+    /// Without it, an Assessment has no `confidence`, and the thresholds are on its raw score.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub answers: Option<AnswerTrust>,
     /// How many questions the thresholds were measured on.
     pub questions: usize,
     /// From the strictest.
@@ -62,7 +70,7 @@ impl Calibration {
         let mut thresholds: Vec<Threshold> =
             (FIRST_ANSWERS..end).step_by(MORE_ANSWERS).map(threshold).collect();
         thresholds.dedup();
-        Self { memory, questions: scored.len(), thresholds, passages: None }
+        Self { memory, answers: None, questions: scored.len(), thresholds, passages: None }
     }
 
     /// How many passages may be read under a limit on errors. More would bring errors that were never measured.
@@ -97,10 +105,6 @@ impl Recall {
     }
 
     fn features(self) -> [f64; 3] {
-        let log_odds = |p: f64| {
-            let p = p.clamp(1e-4, 1.0 - 1e-4);
-            (p / (1.0 - p)).ln()
-        };
         [1.0, log_odds(self.known), log_odds(self.probability)]
     }
 }
@@ -114,28 +118,39 @@ pub struct MemoryTrust {
     pub probability: f64,
 }
 
-fn chance(weights: [f64; 3], features: [f64; 3]) -> f64 {
-    sigmoid(weights.iter().zip(features).map(|(weight, feature)| weight * feature).sum())
-}
-
 impl MemoryTrust {
-    /// From closed-book answers, each with whether it was right. A standard normal prior keeps the
-    /// weights finite when none was.
+    /// From closed-book answers, each with whether it was right.
     pub fn fit(answers: &[(Recall, bool)]) -> Self {
-        let rows: Vec<([f64; 3], f64)> =
-            answers.iter().map(|&(recall, right)| (recall.features(), f64::from(right))).collect();
-        let mut weights = [0.0; 3];
-        for at in (0..3).cycle().take(3 * FITTING_ROUNDS) {
-            let slope: f64 = rows.iter().map(|&(row, right)| (chance(weights, row) - right) * row[at]).sum();
-            // The loss curves no more than this, so the step never overshoots.
-            let curvature: f64 = rows.iter().map(|(row, _)| row[at] * row[at] / 4.0).sum();
-            weights[at] -= (slope + weights[at]) / (curvature + 1.0);
-        }
-        let [bias, known, probability] = weights;
+        let rows: Vec<_> = answers.iter().map(|&(recall, right)| (recall.features(), right)).collect();
+        let [bias, known, probability] = logistic::fit(&rows);
         Self { bias, known, probability }
     }
 
     fn weights(&self) -> [f64; 3] {
         [self.bias, self.known, self.probability]
+    }
+}
+
+/// Platt's scaling of an answer's raw score. It keeps the answers' order, so the same questions can measure the thresholds.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct AnswerTrust {
+    pub bias: f64,
+    pub slope: f64,
+}
+
+impl AnswerTrust {
+    /// `None` if there are too few answers, or if a higher score is no better.
+    pub fn fit(scored: &[Scored]) -> Option<Self> {
+        let answers = scored.iter().filter(|one| one.outcome.response != Response::Abstained);
+        let rows: Vec<_> =
+            answers.map(|one| ([1.0, log_odds(one.confidence)], one.outcome.is_hit())).collect();
+        let [bias, slope] = logistic::fit(&rows);
+        (rows.len() >= FEWEST_TO_FIT && slope > 0.0).then_some(Self { bias, slope })
+    }
+
+    /// That an answer with this raw score is right.
+    pub fn chance(self, score: f64) -> f64 {
+        chance([self.bias, self.slope], [1.0, log_odds(score)])
     }
 }

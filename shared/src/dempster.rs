@@ -73,7 +73,12 @@ pub fn kappa(rag: &Opinion, param: &Opinion) -> f64 {
 
 /// Eq. 13: w_ds = 1 + γ · κ · (1 − u_rag), the weight of a pair's DPO term.
 pub fn conflict_weight(rag: &Opinion, param: &Opinion, gamma: f64) -> f64 {
-    1.0 + gamma * kappa(rag, param) * (1.0 - rag.uncertainty)
+    weight_of(kappa(rag, param), rag.uncertainty, gamma)
+}
+
+/// Eq. 13, from its three numbers.
+pub fn weight_of(kappa: f64, rag_uncertainty: f64, gamma: f64) -> f64 {
+    1.0 + gamma * kappa * (1.0 - rag_uncertainty)
 }
 
 /// The gradients of Eq. 13 with respect to α_rag and α_param.

@@ -32,16 +32,15 @@ fn around(found: &Range<usize>, sentences: &[Range<usize>]) -> Range<usize> {
 
 impl Evidence {
     /// Of the sentences that hold `answer`, the one that shares most with the question, where a word counts for less the
-    /// more of them have it. `read` is the passages as the model saw them, so no part that was left out is chosen.
+    /// more of them have it. Any may hold a yes or a no. `read` is the passages as the model saw them, so no part that was left out is chosen.
     pub fn find(question: &str, passages: &[&str], read: &[String], answer: &str) -> Option<Self> {
         let read: Vec<String> = read.iter().map(|text| answers::normalise(text)).collect();
-        let mut candidates = Vec::new();
+        let (mut candidates, is_yes_or_no) = (Vec::new(), answers::yes_or_no(answer).is_some());
         for (place, text) in passages.iter().enumerate() {
             let sentences = sentences::spans(text);
-            let mut holding: Vec<_> = answers::find(text, answer)
-                .into_iter()
-                .map(|found| (around(&found, &sentences), found.end))
-                .collect();
+            let found = if is_yes_or_no { sentences.clone() } else { answers::find(text, answer) };
+            let mut holding: Vec<_> =
+                found.into_iter().map(|found| (around(&found, &sentences), found.end)).collect();
             holding.dedup_by(|next, last| next.0 == last.0);
             for (span, end) in holding {
                 let opening = answers::normalise(&text[span.start..end]);

@@ -2,11 +2,9 @@
 
 use crate::{
     Assessment, answers,
+    decision::{LIKELY, is_supported},
     dempster::{CONTRADICTION_WARNING, Masses},
 };
-
-/// From here a mass is more likely than not.
-const LIKELY: f64 = 0.5;
 
 pub fn sentence(assessment: &Assessment, has_passages: bool) -> String {
     let Some(answer) = &assessment.answer else { return abstention(assessment, has_passages) };
@@ -32,7 +30,7 @@ pub fn sentence(assessment: &Assessment, has_passages: bool) -> String {
         .evidence
         .as_ref()
         .map_or("a passage's title".into(), |it| format!("passage {}", it.passage));
-    let doubt = if Masses::from(&assessment.rag).supported >= LIKELY { "" } else { ", on weak evidence" };
+    let doubt = if is_supported(&assessment.rag) { "" } else { ", on weak evidence" };
     format!("Answered from {source}{doubt}; {aside}.")
 }
 

@@ -4,7 +4,7 @@ use shared::{
     Assessment, Memory, Opinion, PassageAlone, Quadrant, Reading, Said,
     answers::differ,
     auroc,
-    calibration::{Calibration, MemoryTrust, Recall},
+    calibration::{AnswerTrust, Calibration, MemoryTrust, Recall},
     metrics::{Outcome, Response},
     selective::Scored,
 };
@@ -117,4 +117,53 @@ fn only_passages_that_state_different_answers_conflict() {
     let percent =
         |at: usize| compared[at].conflicts.iter().map(|mass| (100.0 * mass).round()).collect::<Vec<_>>();
     assert_eq!([0, 1, 2].map(percent), [[0.0, 36.0, 0.0, 0.0], [36.0, 0.0, 0.0, 36.0], [0.0; 4]]);
+}
+
+fn answer_scored(confidence: f64, is_right: bool) -> Scored {
+    Scored { outcome: Outcome::marked(Quadrant::UG, Some("Lyon"), is_right), confidence }
+}
+
+#[test]
+fn confidence_is_the_share_that_was_right_at_that_score() {
+    let at = |score: f64, right: usize| (0..1000).map(move |at| answer_scored(score, at < right));
+    let trust = AnswerTrust::fit(&at(0.2, 500).chain(at(0.54, 900)).collect::<Vec<_>>()).unwrap();
+    assert!((trust.chance(0.2) - 0.5).abs() < 0.01, "{trust:?}");
+    assert_eq!(AnswerTrust::fit(&at(0.2, 900).chain(at(0.54, 500)).collect::<Vec<_>>()), None);
+
+    let mut calibration = Calibration::new(MemoryTrust::fit(&[]), &[]);
+    calibration.answers = Some(trust);
+    let (passages, param) = (["It is Lyon.".to_owned()], Opinion::from_evidence([0.0; 4]));
+    let memory = Memory { said: Said { text: "Paris", probability: 0.5 }, param };
+    let assess =
+        |read, calibration| Assessment::new("1", &reading(&passages, read), memory, 1.0, calibration);
+    // Its raw score is 0.6 × 0.9.
+    let mut answered = assess("Lyon", Some(&calibration));
+    assert!((answered.confidence.unwrap() - 0.9).abs() < 0.01, "{answered:?}");
+    assert_eq!(
+        [assess("Lyon", None).confidence, assess("I don't know", Some(&calibration)).confidence],
+        [None; 2]
+    );
+    answered.withhold_below(0.8);
+    assert!(answered.answer.is_some());
+    answered.withhold_below(0.95);
+    assert!(answered.confidence.is_none() && answered.withheld_confidence > Some(0.89));
+}
+
+#[test]
+fn only_a_trusted_memory_of_a_real_question_replaces_an_abstention() {
+    let passages = ["It is Lyon.".to_owned()];
+    let answer = |read, text, probability, known| {
+        let memory = Memory {
+            said: Said { text, probability },
+            param: Opinion::from_evidence([known, 0.0, 0.0, 0.0]),
+        };
+        let mut assessment = Assessment::new("1", &reading(&passages, read), memory, 1.0, None);
+        assessment.fall_back_on_memory();
+        assessment.answer
+    };
+    assert_eq!(answer("I don't know", "Paris", 0.9, 20.0).unwrap(), "Paris");
+    assert_eq!(answer("Lyon", "Paris", 0.9, 20.0).unwrap(), "Lyon");
+    for (text, probability, known) in [("Paris", 0.3, 20.0), ("Yes", 0.9, 20.0), ("Paris", 1.0, 1.0)] {
+        assert_eq!(answer("I don't know", text, probability, known), None, "{text} {probability} {known}");
+    }
 }

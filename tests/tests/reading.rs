@@ -176,3 +176,33 @@ fn a_new_adapter_sees_line_breaks_and_one_of_version_1_does_not() {
         assert_eq!(evidence(adapter, "a 1\nb 2") != evidence(adapter, "a 1 b 2"), sees_them, "{adapter}");
     }
 }
+
+#[test]
+fn a_guided_adapter_answers_just_when_its_head_does_and_only_quotes() {
+    let scratch = Scratch::default();
+    scratch.write_lines("towns.jsonl", &towns(0..300));
+    scratch.write_lines("others.jsonl", &towns(300..305));
+    let read = "read tiny.toml --read towns.jsonl --set reading.questions_per_step=3 --set reading.learning_rate=3e-3";
+    scratch.era(&format!("{read} --out run --set prompt.decoding=guided"));
+    let said = parse_lines(&scratch.era("ask --adapter run/reading --data others.jsonl --json"));
+    assert!(
+        said.iter().any(|one| one["answer"].is_null()) && said.iter().any(|one| one["answer"].is_string())
+    );
+    for one in said {
+        let assessment: shared::Assessment = serde_json::from_value(one).unwrap();
+        assert_eq!(assessment.answer.is_some(), shared::decision::is_supported(&assessment.rag));
+        assert!(assessment.cut || assessment.answer == assessment.context_answer, "{assessment:?}");
+    }
+}
+
+#[test]
+fn a_mix_keeps_up_reading_with_passages_that_are_new_to_the_adapter() {
+    let scratch = with_towns();
+    scratch.era("read tiny.toml --read towns.jsonl --out run --set reading.questions=36");
+    let mix = parse_lines(
+        &scratch
+            .era("mix tiny.toml --short built-in:train --read towns.jsonl --from run/reading --records 100"),
+    );
+    let read: Vec<&Value> = mix.iter().filter(|record| record["kind"] == "reading").collect();
+    assert_eq!([read.len(), read.iter().filter(|record| record["unanswerable"] == true).count()], [16, 8]);
+}

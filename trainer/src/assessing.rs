@@ -86,6 +86,12 @@ impl ModelBuilder {
         self
     }
 
+    /// Also gives what the model would say had the passages ended after each sentence.
+    pub fn by_sentence(mut self, wanted: bool) -> Self {
+        self.extras.by_sentence = wanted;
+        self
+    }
+
     /// Downloads the base model if the cache lacks it, and loads both.
     pub fn load(self) -> Result<Model> {
         if let Some(share) = self.max_error.filter(|share| !(0.0..=1.0).contains(share)) {

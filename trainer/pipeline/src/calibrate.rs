@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use backbone::StoredAdapter;
 use model::AdapterCard;
 use records::{Record, matching::Attempt};
-use shared::calibration::{Calibration, MemoryTrust, Recall};
+use shared::calibration::{AnswerTrust, Calibration, MemoryTrust, Recall};
 use support::{Result, files};
 
 use crate::{
@@ -14,17 +14,17 @@ use crate::{
     run_folder::{ADAPTER, BUNDLE, RunFolder},
 };
 
-/// Memory is fitted on both sets. The thresholds are measured on `chosen`, or else on `held_out`.
+/// Memory is fitted on both sets. The confidence and its thresholds are measured on `chosen`, or else on `held_out`.
 pub fn run(
     labeller: &mut Labeller<'_>,
     adapter: &mut StoredAdapter,
     [held_out, chosen]: [&[Record]; 2],
     folder: &RunFolder,
 ) -> Result<()> {
-    adapter.card.calibration = None;
+    (adapter.card.calibration, adapter.card.decoding) = (None, labeller.recipe.prompt.decoding);
     let all = [held_out, chosen].concat();
     if !all.is_empty() {
-        let assessments =
+        let mut assessments =
             evaluation::assess(labeller.backbone, adapter, labeller.recipe, &all, folder, "Calibrating")?;
         let mut asked = HashSet::new();
         let (recalls, attempts): (Vec<Recall>, Vec<Attempt<'_>>) = (all.iter().zip(&assessments))
@@ -39,8 +39,18 @@ pub fn run(
 
         let first = if chosen.is_empty() { 0 } else { held_out.len() };
         let labelled = labeller.quadrants(&all[first..], "calibration")?;
-        let scored = evaluation::scored(&labeller.matcher, &all[first..], &labelled, &assessments[first..])?;
-        let mut calibration = Calibration::new(MemoryTrust::fit(&recalled), &scored);
+        let score =
+            |assessments: &[_]| evaluation::scored(&labeller.matcher, &all[first..], &labelled, assessments);
+        let mut fitted = Calibration::new(MemoryTrust::fit(&recalled), &[]);
+        fitted.answers = AnswerTrust::fit(&score(&assessments[first..])?);
+        for assessment in &mut assessments {
+            assessment.calibrate(&fitted);
+            if !adapter.card.decoding.is_plain() {
+                assessment.fall_back_on_memory();
+            }
+        }
+        let mut calibration = Calibration::new(fitted.memory, &score(&assessments[first..])?);
+        calibration.answers = fitted.answers;
         calibration.passages = labelled.iter().map(|one| one.shown.passages.len()).max();
         adapter.card.calibration = Some(calibration);
     }

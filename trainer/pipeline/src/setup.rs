@@ -1,7 +1,8 @@
 //! A recipe, its model and its questions, each fitted to the others.
 
 use backbone::{Backbone, Base, Machine};
-use records::{Answers, Record};
+use records::{Answers, Record, whole_text};
+use shared::{answers, decision::Decoding};
 use support::{Result, refuse};
 use tracing::info;
 
@@ -35,20 +36,36 @@ pub fn backbone(recipe: &Recipe, machine: &Machine) -> Result<Backbone> {
 
 fn backbone_on(machine: Option<&Machine>, recipe: &Recipe) -> Result<Backbone> {
     let base = Base::find(&recipe.model)?;
-    let template = base
+    let mut template = base
         .template(recipe.prompt.template, recipe.prompt.limits())?
         .with_line_breaks(recipe.prompt.line_breaks);
+    template.memory_examples.clone_from(&recipe.prompt.memory_examples);
     Backbone::new(base, template, recipe.quantisation, recipe.compute, machine)
 }
 
 pub fn fit_split(split: &mut Split, backbone: &mut Backbone, recipe: &mut Recipe) -> Result<()> {
     make_room(backbone, recipe, split.records())?;
     let Split { training, held_out, calibration, test, left_out, .. } = split;
-    for (part, what) in [(training, "training"), (held_out, "held-out"), (calibration, "calibration")] {
+    for (part, what) in [(&mut *training, "training"), (held_out, "held-out"), (calibration, "calibration")] {
         keep_labellable(part, what, backbone, recipe)?;
     }
     left_out.undecided = keep_labellable(test, "test", backbone, recipe)?;
+    if !recipe.prompt.decoding.is_plain() && !can_be_quoted(training, recipe) {
+        info!("Many answers are not worded as in their passages, so prompt.decoding is \"plain\"");
+        recipe.prompt.decoding = Decoding::Plain;
+    }
     Ok(())
+}
+
+/// Whether guided decoding could give nine in ten of the answers that the passages hold.
+fn can_be_quoted(records: &[Record], recipe: &Recipe) -> bool {
+    let is_quoted = |record: &Record| {
+        let shown: Vec<String> = record.top(recipe.data.passages).passages.iter().map(whole_text).collect();
+        let answer = recipe.matching.gold_answer(record, &shown)?;
+        Some(answers::yes_or_no(answer).is_some() || shown.iter().any(|text| answers::contains(text, answer)))
+    };
+    let quoted: Vec<bool> = records.iter().filter_map(is_quoted).collect();
+    10 * quoted.iter().filter(|&&is_quoted| !is_quoted).count() <= quoted.len()
 }
 
 /// Raises the limit on an answer's length until each record has a right answer that fits.

@@ -21,6 +21,8 @@ pub fn settings_of(StoredAdapter { card, files, .. }: &StoredAdapter) -> Vec<(St
         ("quantisation.blocks", Value::try_from(card.quantisation.blocks)),
         ("quantisation.embedding", Value::try_from(card.quantisation.embedding)),
         ("prompt.template", Value::try_from(card.template.kind())),
+        ("prompt.memory_examples", Value::try_from(&card.template.memory_examples)),
+        ("prompt.decoding", Value::try_from(card.decoding)),
         ("lora.rank", Value::try_from(lora["r"].as_u64())),
         ("lora.alpha", Value::try_from(lora["lora_alpha"].as_f64())),
     ];

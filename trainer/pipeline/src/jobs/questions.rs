@@ -17,11 +17,13 @@ use crate::{
     options::{LABEL, RunOptions},
     pairs,
     preference::PreferencePair,
+    reading,
     recipe::Recipe,
     retriever::Retriever,
     run_folder::{LABELLED, RECIPE, RunFolder, has_label_shards},
     setup::{self, Setup},
     shard::Shard,
+    start,
 };
 
 /// The files that a mix is made from.
@@ -46,10 +48,14 @@ pub fn mix_file(options: &RunOptions, sets: &MixOptions) -> Result<Option<String
     let [short, retrieved, conflict] =
         [Some(&sets.short), sets.retrieved.as_ref(), sets.conflict.as_ref()].map(read);
     let ingredients = mix::Ingredients::new(short?, retrieved?, conflict?, recipe.seed)?;
+    for source in recipe.reading.train.all() {
+        options.out_file(source)?;
+    }
+    let lessons = reading::lessons(&recipe, start::adapter(&recipe)?.as_ref())?;
     let backbone = setup::backbone(&recipe, &options.machine(recipe.needs_cuda)?)?;
     let probed = Labeller::new(&backbone, &recipe)?.quadrants(&ingredients.facts_to_probe(), "fact")?;
     let known: Vec<bool> = probed.iter().map(|one| one.quadrant.is_known()).collect();
-    write_lines(out, ingredients.mix(&known, sets.records))
+    write_lines(out, ingredients.mix(&known, lessons, sets.records))
 }
 
 /// Sets the model and its quantisation to the shipped adapter's.

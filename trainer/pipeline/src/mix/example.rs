@@ -1,8 +1,14 @@
 //! A record of the mix.
 
+use rand::seq::IteratorRandom;
 use records::Record;
 use serde::Serialize;
 use shared::{Passage, answers, objective::Junk};
+
+use crate::{
+    invention::Random,
+    reading::{Lesson, Question},
+};
 
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Example {
@@ -11,6 +17,8 @@ pub struct Example {
     pub kind: &'static str,
     pub question: String,
     pub answers: Vec<String>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub unanswerable: bool,
     pub ctxs: Vec<Passage>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub context_answer: Option<String>,
@@ -25,10 +33,27 @@ impl Example {
             kind,
             question: record.query.question.clone(),
             answers: record.answers.clone(),
+            unanswerable: record.unanswerable,
             ctxs: record.query.passages.clone(),
             context_answer: record.context_answer.clone(),
             junk: record.junk,
         }
+    }
+
+    /// A question that the passages answer and one that they do not, where it has both.
+    pub fn from_lesson(Lesson { passages, questions }: &Lesson, random: &mut Random) -> Vec<Self> {
+        let example = |Question { text, answer }: &Question| Self {
+            kind: "reading",
+            question: text.clone(),
+            answers: answer.iter().cloned().collect(),
+            unanswerable: answer.is_none(),
+            ctxs: passages.clone(),
+            ..Self::default()
+        };
+        let one = |is_answered: bool| {
+            questions.iter().filter(|it| it.answer.is_some() == is_answered).choose(random)
+        };
+        [true, false].into_iter().filter_map(one).map(example).collect()
     }
 
     /// The same question with other passages.

@@ -2,7 +2,6 @@
 //! do, and that lie, so only reading them tells which is which.
 
 mod example;
-
 mod junk;
 mod real;
 mod written;
@@ -23,9 +22,14 @@ use self::{
     real::Pool,
     written::{Fact, Written},
 };
-use crate::invention::{Random, retyped};
+use crate::{
+    invention::{Random, retyped},
+    reading::Lesson,
+};
 
-/// Shares of the records. The `short` questions and their twins fill the rest.
+/// The share of the records that keeps up what a reading stage taught.
+const READING: f64 = 0.4;
+/// Shares of the other records. The `short` questions and their twins fill the rest.
 const KNOWN_FACTS: f64 = 0.2;
 const UNKNOWN_FACTS: f64 = 0.04;
 const INVENTED_FACTS: f64 = 0.13;
@@ -48,7 +52,8 @@ fn is_reserved(example: &Example, reserved: &[Record]) -> bool {
     let question = normalise(&example.question);
     // Another wording of an everyday fact is caught by its answer.
     reserved.iter().any(|case| {
-        normalise(&case.query.question) == question || is_correct(&example.answers[0], &case.answers)
+        normalise(&case.query.question) == question
+            || example.answers.first().is_some_and(|answer| is_correct(answer, &case.answers))
     })
 }
 
@@ -90,8 +95,12 @@ impl Ingredients {
     }
 
     /// `known` says which of [`Self::facts_to_probe`] the backbone knows.
-    pub fn mix(mut self, known: &[bool], records: usize) -> Vec<Example> {
+    pub fn mix(mut self, known: &[bool], mut lessons: Vec<Lesson>, records: usize) -> Vec<Example> {
         let (random, short) = (&mut self.random, &self.short);
+        lessons.shuffle(random);
+        let read = lessons.iter().flat_map(|lesson| Example::from_lesson(lesson, random));
+        let read: Vec<Example> = read.take((READING * records as f64) as usize).collect();
+        let records = records - read.len();
         let mut mix = Vec::new();
         let mut add = |share: f64, groups: &mut dyn Iterator<Item = Vec<Example>>| {
             let end = records.min(mix.len() + (share * records as f64).round() as usize);
@@ -123,6 +132,7 @@ impl Ingredients {
             }),
         );
 
+        mix.extend(read);
         mix.retain(|example| !example.question.trim().is_empty() && !is_reserved(example, &self.reserved));
         mix.iter_mut().for_each(|example| example.id = files::fingerprint(example)[..12].to_owned());
         let mut ids = HashSet::new();

@@ -15,7 +15,7 @@ use records::Answers;
 use support::{Result, refuse};
 use tracing::info;
 
-use self::lesson::Lesson;
+pub use self::lesson::{Lesson, Question};
 use crate::{
     recipe::{Loss, Recipe, Train},
     run_folder::{READING, RunFolder},
@@ -23,6 +23,17 @@ use crate::{
     start,
     training::{self, Course},
 };
+
+/// What the recipe gives to read, to an adapter that goes on `from` another.
+pub fn lessons(recipe: &Recipe, from: Option<&StoredAdapter>) -> Result<Vec<Lesson>> {
+    let measured = Split::read(recipe, Answers::Optional)?.measured_passages();
+    let trained = from.filter(|_| !recipe.data.repeat_passages).map(|from| from.passages.all());
+    let mut lessons = selection::from_files(recipe, &measured, trained.as_ref())?;
+    // A later run writes other documents.
+    let seed = (recipe.seed, from.map(StoredAdapter::weights_fingerprint));
+    lessons.extend(documents::write(recipe.reading.documents, support::files::seed_from(&seed)));
+    Ok(lessons)
+}
 
 /// All that comes before ERA's own training, checked and not yet begun.
 pub struct Groundwork {
@@ -48,13 +59,7 @@ impl Groundwork {
     }
 
     fn add_lessons(&mut self, backbone: &Backbone, recipe: &Recipe) -> Result<()> {
-        let measured = Split::read(recipe, Answers::Optional)?.measured_passages();
-        let trained = Some(&self.passages.inherited).filter(|_| !recipe.data.repeat_passages);
-        let mut lessons = selection::from_files(recipe, &measured, trained)?;
-        // A later run writes other documents.
-        let seed = (recipe.seed, self.from.as_ref().map(StoredAdapter::weights_fingerprint));
-        lessons.extend(documents::write(recipe.reading.documents, support::files::seed_from(&seed)));
-
+        let lessons = lessons(recipe, self.from.as_ref())?;
         let mut too_long = 0;
         for lesson in &lessons {
             let first = self.pairs.len();

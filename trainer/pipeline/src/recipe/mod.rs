@@ -14,6 +14,7 @@ pub const DEFAULT: &str = "smollm2-135m";
 
 const BUILT_IN: &[(&str, &str)] = &[
     (DEFAULT, include_str!("../../../recipes/smollm2-135m.toml")),
+    ("smollm2-135m-squad", include_str!("../../../recipes/smollm2-135m-squad.toml")),
     ("qwen3-8b", include_str!("../../../recipes/qwen3-8b.toml")),
     ("llama-3.1-8b", include_str!("../../../recipes/llama-3.1-8b.toml")),
     ("chatqa-8b", include_str!("../../../recipes/chatqa-8b.toml")),

@@ -3,7 +3,10 @@
 use model::{Compute, PromptLimits, Quantisation, Sampling, TemplateKind, peft::Storage};
 use records::{Answers, FieldMap, Reader, Record, Sources, matching::Matching, read_sources};
 use serde::{Deserialize, Serialize};
-use shared::objective::{HeadKind, Objective};
+use shared::{
+    decision::Decoding,
+    objective::{HeadKind, Objective},
+};
 use support::{Result, refuse};
 
 use crate::llm::{LlmSettings, require_plain_address};
@@ -67,12 +70,14 @@ pub struct Corpus {
     pub fill_with_near_misses: bool,
 }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Prompt {
     pub template: TemplateKind,
     pub max_tokens: usize,
     pub max_answer_tokens: usize,
     pub line_breaks: bool,
+    pub memory_examples: Vec<[String; 2]>,
+    pub decoding: Decoding,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

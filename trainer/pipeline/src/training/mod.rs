@@ -120,7 +120,7 @@ pub fn run(
     // Weights that have diverged may be finite in f32 and not as they are stored.
     files.read(&backbone.base.config)?;
     let mut card = AdapterCard::new(base, template, backbone.quantisation, recipe.loss.gamma, fingerprint);
-    card.heads = recipe.loss.heads;
+    (card.heads, card.decoding) = (recipe.loss.heads, recipe.prompt.decoding);
     card.trained_in = Some(backbone.paths()?.training.to_string());
     let adapter = StoredAdapter::new(card, files, course.passages);
     folder.set_adapter_aside()?;

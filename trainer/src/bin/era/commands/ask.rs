@@ -5,7 +5,7 @@ use pipeline::{labelled::LEGEND, options::RunOptions, retriever::Retriever};
 use records::{Answers, Record};
 use serde::Serialize;
 use shared::{
-    Opinion, PassageAlone, Quadrant, answers::ABSTENTION, dempster::CONTRADICTION_WARNING, verdict,
+    Opinion, PassageAlone, Quadrant, SoFar, answers::ABSTENTION, dempster::CONTRADICTION_WARNING, verdict,
 };
 use support::{Result, files, refuse};
 use tracing::info;
@@ -48,6 +48,9 @@ pub struct Arguments {
     /// Also give the untrained backbone's answer to the same question and passages
     #[arg(long)]
     compare_backbone: bool,
+    /// Also give what the model would say had the passages ended after each sentence
+    #[arg(long)]
+    by_sentence: bool,
     /// Print one Assessment a line, as JSON
     #[arg(long)]
     json: bool,
@@ -95,7 +98,8 @@ fn builder(arguments: &Arguments, global: &RunOptions) -> ModelBuilder {
     let mut builder = Model::builder()
         .compute(global.compute.unwrap_or_default())
         .compare_passages(arguments.compare_passages)
-        .compare_backbone(arguments.compare_backbone);
+        .compare_backbone(arguments.compare_backbone)
+        .by_sentence(arguments.by_sentence);
     builder = global.devices.iter().copied().fold(builder, ModelBuilder::device);
     builder = arguments.adapter.iter().fold(builder, ModelBuilder::adapter);
     builder = arguments.model.iter().fold(builder, ModelBuilder::base);
@@ -132,10 +136,12 @@ fn describe(query: &Query, assessment: &Assessment, has_param_head: bool) -> Str
     };
     let quadrants = Quadrant::ALL.map(|quadrant| format!("{:>6}", quadrant.to_string())).concat();
     let (contradiction, quoted) = (assessment.contradiction, |text: &String| format!("“{text}”"));
+    let confidence = assessment.confidence.map(|chance| format!(" Confidence {chance:.2}."));
     let mut lines = vec![
         format!("Question: {}", query.question),
         format!("Answer: {}", assessment.answer.as_deref().unwrap_or(ABSTENTION)),
-        format!("  {}", verdict::sentence(assessment, query.has_passages())),
+        format!("  {}", verdict::sentence(assessment, query.has_passages()))
+            + &confidence.unwrap_or_default(),
     ];
     lines.extend(
         assessment
@@ -172,6 +178,14 @@ fn describe(query: &Query, assessment: &Assessment, has_param_head: bool) -> Str
     );
     lines.extend(assessment.left_out.iter().map(|part| format!("  {part}")));
     lines.extend((1..).zip(assessment.passages.iter().flatten()).map(describe_passage));
+    lines.extend(assessment.sentences.iter().flatten().map(
+        |SoFar { passage, end, answer, supported, .. }| {
+            let answer = answer.as_ref().map_or("nothing".into(), quoted);
+            format!(
+                "  up to character {end} of passage {passage} it finds {answer}, supported at {supported:.2}"
+            )
+        },
+    ));
     lines.join("\n") + "\n"
 }
 
