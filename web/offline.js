@@ -1,48 +1,64 @@
 // The service worker. It keeps the page's own files; the model's worker keeps the weights.
+// Each version has a cache of its own, which is either whole or empty, and a page comes from one of them.
 
 const scope = /** @type {ServiceWorkerGlobalScope} */ (/** @type {unknown} */ (self));
 
-/**
- * The build fills this in, so a new build is a new script, which the browser installs.
- * @type {string[]}
- */
-const FILES = [];
-const ADDRESSES = ["./", ...FILES].map((name) => new URL(name, scope.registration.scope).href);
-const CACHE = `era-page ${scope.registration.scope}`;
+const ROOT = scope.registration.scope;
+const PREFIX = `era-page ${ROOT} `;
 // A conference's network often hangs instead of failing.
 const PATIENCE_MS = 3000;
 
+/** @returns {Promise<string[]>} From the oldest. */
+async function wholeVersions() {
+  const names = (await caches.keys()).filter((name) => `${name} `.startsWith(PREFIX));
+  const pages = await Promise.all(names.map((cacheName) => caches.match(ROOT, { cacheName })));
+  return names.filter((_, at) => pages[at]);
+}
+
 /** @returns {Promise<void>} */
-async function install() {
-  const cache = await caches.open(CACHE);
-  await cache.addAll(ADDRESSES.map((address) => new Request(address, { cache: "no-cache" })));
-  const stale = (await cache.keys()).filter((request) => !ADDRESSES.includes(request.url));
-  await Promise.all(stale.map((request) => cache.delete(request)));
-  await scope.skipWaiting();
+async function download() {
+  /** @type {{ version: string, files: Record<string, string> }} The build writes each file's hash. */
+  const { version, files } = await (await fetch("offline.json", { cache: "no-cache" })).json();
+  const name = PREFIX + version;
+  if ((await wholeVersions()).at(-1) === name) return;
+  await caches.delete(name);
+  const requests = Object.entries(files).map(([file, integrity]) => new Request(file, { cache: "no-cache", integrity }));
+  await (await caches.open(name)).addAll(requests);
+}
+
+/** @type {Promise<void> | undefined} */
+let downloading;
+
+/** @returns {Promise<void>} It never fails, since the last whole version stays. */
+function update() {
+  downloading ??= download().catch(() => {}).finally(() => (downloading = undefined));
+  return downloading;
 }
 
 /**
- * The network comes first, so that nobody is stuck on an old version.
- * @param {string} address
+ * @param {Request} request
  * @returns {Promise<Response>}
  */
-async function freshOrKept(address) {
-  const cache = await caches.open(CACHE);
-  const kept = await cache.match(address);
-  const fresh = fetch(address, { cache: "no-cache" }).then((response) => {
-    if (!response.ok) return kept ?? response;
-    cache.put(address, response.clone()).catch(() => {});
-    return response;
-  });
-  if (!kept) return fresh;
-  /** @type {Promise<Response>} */
-  const tooSlow = new Promise((resolve) => setTimeout(resolve, PATIENCE_MS, kept));
-  return Promise.race([fresh.catch(() => kept), tooSlow]);
+async function respond(request) {
+  // Only as a page opens, so that no page gets files of two versions.
+  if (request.mode === "navigate") {
+    await Promise.race([update(), new Promise((resolve) => setTimeout(resolve, PATIENCE_MS))]);
+    await Promise.all((await wholeVersions()).slice(0, -1).map((name) => caches.delete(name)));
+  }
+  const [cacheName] = await wholeVersions();
+  const address = request.url.split(/[?#]/)[0].replace(/index\.html$/, "");
+  return (cacheName && (await caches.match(address, { cacheName, ignoreVary: true }))) || fetch(request);
 }
 
-scope.addEventListener("install", (event) => event.waitUntil(install()));
+scope.addEventListener("install", (event) => event.waitUntil(scope.skipWaiting()));
 scope.addEventListener("activate", (event) => event.waitUntil(scope.clients.claim()));
 scope.addEventListener("fetch", (event) => {
-  const { origin, pathname } = new URL(event.request.url);
-  if (ADDRESSES.includes(origin + pathname)) event.respondWith(freshOrKept(origin + pathname));
+  const { url, mode, method } = event.request;
+  if (method !== "GET" || !url.startsWith(ROOT) || url.startsWith(`${ROOT}model/`)) return;
+  event.respondWith(respond(event.request).catch(() => fetch(event.request)));
+  if (mode === "navigate") event.waitUntil(update());
+});
+// The page asks whether it is kept.
+scope.addEventListener("message", (event) => {
+  event.waitUntil(update().then(wholeVersions).then((whole) => event.source?.postMessage(whole.length > 0)));
 });

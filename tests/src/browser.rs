@@ -91,6 +91,14 @@ impl Browser {
         self.call("url", json!({"url": url}));
     }
 
+    pub fn reload(&self) {
+        self.call("refresh", json!({}));
+    }
+
+    pub fn back(&self) {
+        self.call("back", json!({}));
+    }
+
     /// Waits for an element, and gives its address in the protocol.
     pub fn find(&self, xpath: &str) -> String {
         let deadline = Instant::now() + self.patience;

@@ -3,13 +3,20 @@
 use gloo_file::{Blob, File, FileList, ObjectUrl};
 use js_sys::Reflect;
 use leptos::{prelude::*, wasm_bindgen::prelude::*};
-use web_sys::{HtmlAnchorElement, UrlSearchParams};
+use web_sys::{FocusOptions, HtmlAnchorElement, HtmlElement, UrlSearchParams};
 use worker::Preference;
 
 const MAX_FILE_MB: u64 = 20;
 
 pub async fn fetch(address: &str) -> Option<String> {
-    gloo_net::http::Request::get(address).send().await.ok()?.text().await.ok()
+    gloo_net::http::Request::get(address)
+        .send()
+        .await
+        .ok()
+        .filter(gloo_net::http::Response::ok)?
+        .text()
+        .await
+        .ok()
 }
 
 pub fn files(list: Option<web_sys::FileList>) -> Vec<File> {
@@ -40,6 +47,33 @@ pub fn scroll_to(id: &str) {
     document().get_element_by_id(id).inspect(|element| element.scroll_into_view());
 }
 
+pub fn focus(id: &str) {
+    let options = FocusOptions::new();
+    options.set_prevent_scroll(true);
+    document()
+        .get_element_by_id(id)
+        .map(|it| it.unchecked_into::<HtmlElement>().focus_with_options(&options));
+}
+
+/// Brings an element's top into view and focuses it. If it is in view, the focus stays where the visitor works.
+pub fn reveal(id: &str) {
+    const LEAST_SHOWN: f64 = 160.0;
+    let height = window().inner_height().ok().and_then(|it| it.as_f64()).unwrap_or_default();
+    let top = document().get_element_by_id(id).map_or(0.0, |it| it.get_bounding_client_rect().top());
+    if !(0.0..height - LEAST_SHOWN).contains(&top) {
+        scroll_to(id);
+        focus(id);
+    }
+}
+
+pub fn is_typing() -> bool {
+    document().active_element().is_some_and(|it| it.matches("textarea, [type=text]") == Ok(true))
+}
+
+pub fn has_open_dialog() -> bool {
+    document().query_selector("dialog[open]").is_ok_and(|found| found.is_some())
+}
+
 /// From `?device=cpu` or `?device=webgpu`.
 pub fn preference() -> Preference {
     let parameters = window().location().search().and_then(|search| UrlSearchParams::new_with_str(&search));
@@ -60,25 +94,15 @@ fn matches(media: &str) -> bool {
     window().match_media(media).ok().flatten().is_some_and(|query| query.matches())
 }
 
-pub fn is_narrow() -> bool {
-    matches("(max-width: 600px)")
-}
-
 pub fn is_small_or_metered() -> bool {
-    is_narrow()
+    matches("(max-width: 600px)")
         || matches("(pointer: coarse)")
         || of_navigator(&["connection", "saveData"]).is_truthy()
         || of_navigator(&["connection", "type"]) == "cellular"
         || of_navigator(&["deviceMemory"]).as_f64().is_some_and(|gib| gib <= 2.0)
 }
 
-/// A page served over plain HTTP has no clipboard.
-pub fn can_copy() -> bool {
-    of_navigator(&["clipboard"]).is_truthy()
-}
-
-pub fn keep_for_offline() {
-    if of_navigator(&["serviceWorker"]).is_truthy() {
-        drop(window().navigator().service_worker().register("offline.js"));
-    }
+/// A page that is served over plain HTTP has no "clipboard", "storage" or "serviceWorker".
+pub fn has(feature: &str) -> bool {
+    of_navigator(&[feature]).is_truthy()
 }

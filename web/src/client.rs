@@ -1,19 +1,24 @@
 //! The page's side of the worker: starting it, asking it, and replacing it when it fails.
 
+use std::time::Duration;
+
 use leptos::{prelude::*, wasm_bindgen::prelude::*};
 use shared::Query;
 use web_sys::{MessageEvent, Worker};
-use worker::{Event, Evidence, Outcome, OwnBundle, Preference, Request, Task};
+use worker::{Event, Evidence, Outcome, OwnBundle, Preference, Request, Running, Task};
 
-use crate::{browser, findings::Findings};
+use crate::{browser, findings::Findings, offline};
 
 const WORKER_SCRIPT: &str = "era-worker_loader.js";
+
+const START_WAIT: Duration = Duration::from_secs(120);
+const NOT_STARTED: &str = "its code did not arrive. Check the connection";
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Status {
     Unloaded,
     Loading { received: u64, total: u64 },
-    Ready { device: String },
+    Ready(Running),
     Failed(String),
 }
 
@@ -27,6 +32,8 @@ pub struct Client {
     pub own: RwSignal<Option<OwnBundle>>,
     pub memory_bytes: RwSignal<u64>,
     preference: StoredValue<Preference>,
+    /// It runs until the worker has started.
+    starting: StoredValue<Option<TimeoutHandle>>,
     worker: StoredValue<Option<Worker>, LocalStorage>,
 }
 
@@ -40,12 +47,13 @@ impl Client {
             own: RwSignal::default(),
             memory_bytes: RwSignal::default(),
             preference: StoredValue::new(browser::preference()),
+            starting: StoredValue::default(),
             worker: StoredValue::new_local(None),
         }
     }
 
     pub fn is_free(self) -> bool {
-        matches!(*self.status.read(), Status::Ready { .. }) && self.running.read().is_none()
+        matches!(*self.status.read(), Status::Ready(_)) && self.running.read().is_none()
     }
 
     /// Does nothing if the model is loaded or on its way.
@@ -57,14 +65,21 @@ impl Client {
             return self.stop(Status::Failed("this browser cannot start a worker. Try a recent one".into()));
         };
         let on_message = Closure::<dyn Fn(MessageEvent)>::new(move |message: MessageEvent| {
-            let event = serde_json::from_str(&message.data().as_string().unwrap_or_default());
-            self.receive(event.unwrap_or_else(|error| Event::Crashed(error.to_string())));
+            match serde_json::from_str(&message.data().as_string().unwrap_or_default()) {
+                Ok(event) => self.receive(event),
+                Err(_) => self
+                    .stop(Status::Failed("the page has been updated since it was opened. Reload it".into())),
+            }
         });
-        let on_error =
-            Closure::<dyn Fn()>::new(move || self.receive(Event::Crashed("its worker failed".into())));
+        let on_error = Closure::<dyn Fn()>::new(move || match self.starting.get_value() {
+            Some(_) => self.stop(Status::Failed(NOT_STARTED.into())),
+            None => self.receive(Event::Crashed("its worker failed".into())),
+        });
         worker.set_onmessage(Some(on_message.into_js_value().unchecked_ref()));
         worker.set_onerror(Some(on_error.into_js_value().unchecked_ref()));
         self.worker.set_value(Some(worker));
+        let give_up = move || self.stop(Status::Failed(NOT_STARTED.into()));
+        self.starting.set_value(set_timeout_with_handle(give_up, START_WAIT).ok());
         self.status.set(Status::Loading { received: 0, total: 0 });
     }
 
@@ -81,8 +96,14 @@ impl Client {
         self.running.set(Some((task, query)));
     }
 
-    /// Ends the worker, which is the only way to interrupt it.
+    /// Stops the running task, and keeps the model.
+    pub fn interrupt(self) {
+        self.send(&Request::Cancel);
+    }
+
+    /// Ends the worker.
     pub fn stop(self, status: Status) {
+        self.stop_waiting();
         if let Some(worker) = self.worker.write_value().take() {
             worker.set_onmessage(None);
             worker.set_onerror(None);
@@ -91,6 +112,10 @@ impl Client {
         self.running.set(None);
         self.evidence.set(None);
         self.status.set(status);
+    }
+
+    fn stop_waiting(self) {
+        self.starting.write_value().take().inspect(|timer| timer.clear());
     }
 
     fn send(self, request: &Request) {
@@ -112,12 +137,24 @@ impl Client {
 
     fn receive(self, event: Event) {
         match event {
-            Event::Started => self.send(&Request::Load {
-                preference: self.preference.get_value(),
-                own: self.own.get_untracked(),
-            }),
+            Event::Started => {
+                self.stop_waiting();
+                self.send(&Request::Load {
+                    preference: self.preference.get_value(),
+                    own: self.own.get_untracked(),
+                });
+            }
             Event::Downloading { received, total } => self.status.set(Status::Loading { received, total }),
-            Event::Loaded { device } => self.status.set(Status::Ready { device }),
+            Event::Loaded(running) => {
+                if running.is_stored {
+                    offline::ask_to_persist();
+                }
+                self.status.set(Status::Ready(running));
+            }
+            Event::Cancelled => {
+                self.evidence.set(None);
+                self.running.set(None);
+            }
             Event::Evidence(evidence) => self.evidence.set(Some(evidence)),
             Event::Done { outcome, memory_bytes } => {
                 self.memory_bytes.set(memory_bytes);

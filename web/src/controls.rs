@@ -2,22 +2,27 @@
 
 use gloo_file::File;
 use leptos::{ev::DragEvent, prelude::*};
-use shared::Assessment;
+use shared::{Assessment, dempster::Masses};
 
 use crate::{
     browser,
-    figures::{CONFLICT, UNSURE},
+    figures::{CONFLICT, SUPPORTED, UNSURE},
 };
 
 pub fn slider(label: &'static str, [min, max, step]: [f64; 3], value: RwSignal<f64>) -> AnyView {
+    // The lab's own numbers may lie outside.
+    let ends = Memo::new(move |last: Option<&[f64; 2]>| {
+        let [low, high] = last.copied().unwrap_or([min, max]);
+        [value.get().floor().min(low), value.get().ceil().max(high)]
+    });
     let decimals = if step < 0.1 { 2 } else { usize::from(step < 1.0) };
     view! {
         <label class="slider">
             <span>{label}</span>
             <input
                 type="range"
-                min=min
-                max=max
+                min=move || ends.get()[0]
+                max=move || ends.get()[1]
                 step=step
                 prop:value=move || value.get()
                 on:input:target=move |event| value.set(event.target().value_as_number())
@@ -52,30 +57,35 @@ pub fn checkbox(label: &'static str, value: RwSignal<bool>) -> AnyView {
     view! { <label class="check"><input type="checkbox" bind:checked=value />{label}</label> }.into_any()
 }
 
-/// An Assessment's three warnings.
+/// An Assessment's numbers, on one scale.
 pub fn signals(assessment: &Assessment) -> AnyView {
     view! {
         <div class="signals">
-            {meter("Uncertainty", UNSURE, assessment.rag.uncertainty)}
-            {meter("Conflict κ", CONFLICT, assessment.kappa)}
-            {meter("Contradiction", CONFLICT, assessment.contradiction)}
+            {meter("The passages answer it", "dempster", SUPPORTED, Masses::from(&assessment.rag).supported)}
+            {meter("Memory answers it", "quadrants", SUPPORTED, assessment.memory_trust)}
+            {meter("Too little evidence", "evidence", UNSURE, assessment.rag.uncertainty)}
+            {meter("The two disagree", "limits", CONFLICT, assessment.contradiction)}
+        </div>
+    }
+    .into_any()
+}
+
+fn meter(name: &'static str, chapter: &str, colour: &'static str, value: f64) -> AnyView {
+    view! {
+        <div class="meter">
+            <a href=format!("#{chapter}")>{name}</a>
+            {track(colour, value)}
+            <span class="number">{format!("{value:.2}")}</span>
         </div>
     }
     .into_any()
 }
 
 /// A bar for a value between 0 and 1.
-fn meter(name: &'static str, colour: &'static str, value: f64) -> AnyView {
-    view! {
-        <div class="meter">
-            <span>{name}</span>
-            <div class="track" aria-hidden="true">
-                <div style:background=colour style:width=format!("{:.1}%", 100.0 * value) />
-            </div>
-            <span class="number">{format!("{value:.2}")}</span>
-        </div>
-    }
-    .into_any()
+pub fn track(colour: &'static str, value: f64) -> AnyView {
+    let width = format!("{:.1}%", 100.0 * value);
+    view! { <div class="track" aria-hidden="true"><div style:background=colour style:width=width /></div> }
+        .into_any()
 }
 
 pub fn alert(message: impl Fn() -> Option<String> + Send + Sync + 'static) -> AnyView {
@@ -108,21 +118,4 @@ pub fn dropped_files(event: &DragEvent) -> Vec<File> {
         event.prevent_default();
     }
     files
-}
-
-/// The first cell of each row is its heading.
-pub fn table(caption: String, columns: &[&'static str], rows: Vec<Vec<String>>) -> AnyView {
-    let row = |mut cells: Vec<String>| {
-        let rest = cells.split_off(1).into_iter().map(|cell| view! { <td>{cell}</td> }).collect_view();
-        view! { <tr><th scope="row">{cells.pop()}</th>{rest}</tr> }
-    };
-    let columns = columns.iter().map(|&name| view! { <th scope="col">{name}</th> }).collect_view();
-    view! {
-        <table>
-            <caption>{caption}</caption>
-            <thead><tr>{columns}</tr></thead>
-            <tbody>{rows.into_iter().map(row).collect_view()}</tbody>
-        </table>
-    }
-    .into_any()
 }

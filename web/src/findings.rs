@@ -25,6 +25,7 @@ impl Findings {
             (Task::Assess, found) => found.is_none(),
             (Task::AskBackbone, Some(Ok(found))) => found.backbone_answer.is_none(),
             (Task::ComparePassages, Some(Ok(found))) => found.passages.is_none(),
+            (Task::BySentence, Some(Ok(found))) => found.sentences.is_none(),
             _ => false,
         }
     }
@@ -40,6 +41,10 @@ impl Findings {
             }
             (Ok(Outcome::Compared(passages)), Some(mut assessment)) => {
                 assessment.passages = Some(passages);
+                Ok(assessment)
+            }
+            (Ok(Outcome::Sentences(sentences)), Some(mut assessment)) => {
+                assessment.sentences = Some(sentences);
                 Ok(assessment)
             }
             (Ok(_), None) => return,

@@ -7,6 +7,8 @@ mod controls;
 mod figures;
 mod findings;
 mod instrument;
+mod keys;
+mod offline;
 mod state;
 mod story;
 
@@ -17,12 +19,14 @@ use crate::state::Lab;
 fn main() {
     console_error_panic_hook::set_once();
     mount_to_body(page);
-    browser::keep_for_offline();
 }
 
 fn page() -> impl IntoView {
     let (lab, presenting) = (Lab::new(), RwSignal::new(false));
-    address::follow(lab);
+    address::follow(lab.state, move |arrived| {
+        arrived.map_or_else(|problem| lab.notice.set(Some(problem)), |link| lab.open(link))
+    });
+    keys::listen(lab, presenting);
     if !browser::is_small_or_metered() {
         lab.client.load();
     }
@@ -36,19 +40,21 @@ fn page() -> impl IntoView {
             <div>
                 <h1>"ERA: answer, or say “I\u{a0}don’t\u{a0}know”"</h1>
                 <p>
-                    "A language model that reads retrieved passages should answer only when they, or its memory, "
-                    "justify it. This small one runs on your device, and your text stays there."
+                    "Language models make things up when their sources have no answer. ERA trains one to notice, and to say so. "
+                    "Try your own text: it stays on your device."
                 </p>
             </div>
             <nav aria-label="Page">
+                <span class="keys quiet">"← → change the example"</span>
                 <a href="#story">"How it works"</a>
+                {instrument::share(lab)}
                 <button aria-pressed=move || presenting.get().to_string() on:click=move |_| presenting.update(|on| *on = !*on)>
                     "Present"
                 </button>
                 <button on:click=move |_| lab.reset()>"Reset"</button>
             </nav>
         </header>
-        <main>{instrument::instrument(lab, presenting)}{story::story(lab)}</main>
+        <main>{instrument::instrument(lab)}{story::story(lab)}</main>
         <footer>
             "The method is from the paper " <cite>{story::PAPER}</cite>
             ". This is an independent implementation, on SmolLM2 by Hugging Face. The examples are model-written."

@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
-use lab::{Case, Example, link::Link};
+use lab::{Case, Example, Undo, link::Link};
 use leptos::{prelude::*, task::spawn_local};
 use serde::Deserialize;
 use shared::{Assessment, Query, calibration::Calibration};
 use worker::{Evidence, Task};
 
 use crate::{
-    browser,
+    address, browser,
     client::{Client, Status},
     findings::Findings,
 };
@@ -31,14 +31,19 @@ pub struct Lab {
     pub client: Client,
     pub case: RwSignal<Case>,
     pub max_error: RwSignal<Option<f64>>,
+    /// Both of those.
+    pub state: Signal<Link>,
+    pub undo: RwSignal<Undo>,
     pub notice: RwSignal<Option<String>>,
     /// The query that the model should work on, if it is still the one in the form.
     asked: RwSignal<Option<Query>>,
+    typing_pause: StoredValue<Option<TimeoutHandle>>,
     /// The query whose passages are to be left out in turn.
     pub probed: RwSignal<Option<Query>>,
     pub examples: StoredValue<Vec<Example>>,
     pub recorded: RwSignal<Findings>,
-    pub calibration: RwSignal<Option<Calibration>>,
+    /// The loaded model's, or else the recordings'.
+    pub calibration: Memo<Option<Calibration>>,
     /// The case as it is read under the limit on errors, and the places that this leaves out.
     pub limited: Memo<(Case, Vec<usize>)>,
     pub query: Memo<Result<Query, String>>,
@@ -52,7 +57,11 @@ impl Lab {
     pub fn new() -> Self {
         let (client, examples) = (Client::new(), Example::all());
         let case = RwSignal::new(examples[0].case());
-        let (max_error, calibration) = (RwSignal::new(None), RwSignal::new(None::<Calibration>));
+        let (max_error, recorded_calibration) = (RwSignal::new(None), RwSignal::new(None::<Calibration>));
+        let calibration = Memo::new(move |_| match &*client.status.read() {
+            Status::Ready(running) => running.calibration.clone(),
+            _ => recorded_calibration.get().filter(|_| client.own.read().is_none()),
+        });
         let recorded = RwSignal::new(Findings::default());
         let limited = Memo::new(move |_| {
             let most = max_error.get().and(calibration.read().as_ref().map(Calibration::most_passages));
@@ -65,7 +74,8 @@ impl Lab {
             let kept = || recorded.read().assessment(&query).cloned().filter(|_| client.own.read().is_none());
             let (recorded, mut assessment) = (live.is_none(), live.or_else(kept)?);
             if let Some(limit) = max_error.get() {
-                let threshold = calibration.read().as_ref().and_then(|it| it.threshold_for(limit));
+                let calibration = if recorded { recorded_calibration.get() } else { calibration.get() };
+                let threshold = calibration.and_then(|it| it.threshold_for(limit));
                 assessment.withhold_below(threshold.map_or(f64::INFINITY, |it| it.confidence));
             }
             let (case, unread) = limited.get();
@@ -75,8 +85,11 @@ impl Lab {
             client,
             case,
             max_error,
+            state: Signal::derive(move || Link { case: case.get(), max_error: max_error.get() }),
+            undo: RwSignal::default(),
             notice: RwSignal::default(),
             asked: RwSignal::default(),
+            typing_pause: StoredValue::default(),
             probed: RwSignal::default(),
             examples: StoredValue::new(examples),
             recorded,
@@ -86,31 +99,55 @@ impl Lab {
             current,
             shown: Memo::new(move |last| current.get().or_else(|| last.cloned().flatten())),
         };
-        lab.fetch_recorded();
-        lab.follow_calibration();
+        lab.fetch_recorded(recorded_calibration);
         lab.ask_after_typing();
-        Effect::new(move || {
-            if let Some((task, query)) = lab.next_task().filter(|_| client.is_free()) {
-                client.run(task, query);
-            }
+        Effect::new(move || match (lab.next_task(), client.running.get()) {
+            (Some((task, query)), _) if client.is_free() => client.run(task, query),
+            (next, running @ Some(_)) if next != running => client.interrupt(),
+            _ => {}
         });
         lab
     }
 
+    /// It need not wait for more typing.
     pub fn open(self, Link { case, max_error }: Link) {
         self.max_error.set(max_error);
-        self.edit(case);
-    }
-
-    /// A change made in one click, which need not wait for more typing.
-    pub fn edit(self, case: Case) {
         self.case.set(case);
         self.notice.set(None);
         self.ask_unless_recorded();
     }
 
+    /// A change made in one click, which Undo and Back take back.
+    fn replace(self, after: Link) {
+        let before = self.state.get_untracked();
+        if before != after {
+            address::add_entry(&before, &after);
+            self.undo.write().record(before, &after);
+        }
+        self.open(after);
+    }
+
+    pub fn edit(self, case: Case) {
+        self.replace(Link { case, max_error: self.max_error.get_untracked() });
+    }
+
+    pub fn step_back(self) {
+        let Some(earlier) = self.undo.write().step_back() else { return };
+        address::add_entry(&self.state.get_untracked(), &earlier);
+        self.open(earlier);
+    }
+
     pub fn reset(self) {
-        self.open(Link { case: self.examples.read_value()[0].case(), max_error: None });
+        self.replace(Link { case: self.examples.read_value()[0].case(), max_error: None });
+    }
+
+    pub fn show_example(self, place: usize) {
+        self.edit(self.examples.read_value()[place].case());
+    }
+
+    /// The place of the one that is in the form.
+    pub fn example(self) -> Option<usize> {
+        self.examples.read_value().iter().position(|it| it.case() == *self.case.read())
     }
 
     pub fn ask(self) {
@@ -124,7 +161,11 @@ impl Lab {
 
     pub fn cancel(self) {
         self.probed.set(None);
-        self.client.stop(Status::Unloaded);
+        self.asked.set(None);
+        self.typing_pause.get_value().inspect(|timer| timer.clear());
+        if matches!(self.client.status.get_untracked(), Status::Loading { .. }) {
+            self.client.stop(Status::Unloaded);
+        }
     }
 
     /// What stands in the way of an answer.
@@ -158,7 +199,8 @@ impl Lab {
             tasks.extend(without.map(|query| (Task::Assess, query)));
         }
         tasks.push((Task::AskBackbone, query.clone()));
-        tasks.extend((case.read().len() > 1).then_some((Task::ComparePassages, query)));
+        tasks.extend((case.read().len() > 1).then(|| (Task::ComparePassages, query.clone())));
+        tasks.extend((!case.read().is_empty()).then_some((Task::BySentence, query)));
         tasks.into_iter().find(|(task, query)| findings.lacks(*task, query))
     }
 
@@ -170,38 +212,29 @@ impl Lab {
     }
 
     fn ask_after_typing(self) {
-        Effect::new(move |pending: Option<Option<TimeoutHandle>>| {
+        Effect::new(move || {
             self.query.track();
-            pending.flatten().inspect(|timer| timer.clear());
-            set_timeout_with_handle(move || self.ask_unless_recorded(), TYPING_PAUSE).ok()
+            self.typing_pause.get_value().inspect(|timer| timer.clear());
+            self.typing_pause
+                .set_value(set_timeout_with_handle(move || self.ask_unless_recorded(), TYPING_PAUSE).ok());
         });
     }
 
-    fn fetch_recorded(self) {
+    fn fetch_recorded(self, calibration: RwSignal<Option<Calibration>>) {
+        #[derive(Deserialize)]
+        struct Card {
+            calibration: Option<Calibration>,
+        }
         spawn_local(async move {
+            let card =
+                serde_json::from_str::<Card>(&browser::fetch("recorded-by.json").await.unwrap_or_default());
+            calibration.set(card.ok().and_then(|card| card.calibration));
             let lines = browser::fetch("recorded.jsonl").await.unwrap_or_default();
             let assessments = lines.lines().map_while(|line| serde_json::from_str(line).ok());
             for (example, assessment) in self.examples.read_value().iter().zip(assessments) {
                 let query = example.case().query().expect("a test asks every example");
                 self.recorded.write().add(query, Ok(worker::Outcome::Assessed(assessment)));
             }
-        });
-    }
-
-    fn follow_calibration(self) {
-        #[derive(Deserialize)]
-        struct Card {
-            calibration: Option<Calibration>,
-        }
-        Effect::new(move || {
-            let address = match self.client.own.get() {
-                Some(own) => own.get("era.json").cloned().unwrap_or_default(),
-                None => "model/era.json".into(),
-            };
-            spawn_local(async move {
-                let card = serde_json::from_str::<Card>(&browser::fetch(&address).await.unwrap_or_default());
-                self.calibration.set(card.ok().and_then(|card| card.calibration));
-            });
         });
     }
 }

@@ -1,13 +1,18 @@
 //! Trunk's hook: what goes beside the page in `dist/`.
 
-use std::{env, path::PathBuf};
+use std::{
+    collections::BTreeMap,
+    env,
+    path::{Path, PathBuf},
+};
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
+use base64::{Engine, engine::general_purpose::STANDARD};
+use serde_json::json;
+use sha2::{Digest, Sha256};
 use xshell::{Cmd, Shell};
 
 use crate::tasks::{cargo, root_shell};
-
-const UNFILLED_LIST: &str = "const FILES = [];";
 
 /// ERA_BINARY is unset when Trunk is run by itself.
 fn era<'a>(shell: &'a Shell, command: &str) -> Cmd<'a> {
@@ -22,16 +27,31 @@ pub fn stage() -> Result<()> {
     let (shell, site) = (root_shell()?, PathBuf::from(env::var("TRUNK_STAGING_DIR")?));
     era(&shell, "export").arg("--out").arg(site.join("model")).run()?;
 
-    let options = ["--data", "public/examples.jsonl", "--json", "--compare-passages", "--compare-backbone"];
-    shell.write_file(site.join("recorded.jsonl"), era(&shell, "ask").args(options).read()?)?;
+    let extras = ["--compare-passages", "--compare-backbone", "--by-sentence"];
+    let recorded =
+        era(&shell, "ask").args(["--data", "public/examples.jsonl", "--json"]).args(extras).read()?;
+    shell.write_file(site.join("recorded.jsonl"), recorded)?;
+    // The recordings keep their own calibration, whichever model a visitor has stored.
+    shell.copy_file(site.join("model/era.json"), site.join("recorded-by.json"))?;
+    Ok(shell.write_file(site.join("offline.json"), files_to_keep(&shell, &site)?)?)
+}
 
-    let files = shell.read_dir(&site)?.into_iter().filter(|path| path.is_file());
-    let mut names: Vec<String> = files.filter_map(|path| Some(path.file_name()?.to_str()?.into())).collect();
-    names.extend(
-        ["model/manifest.json", "model/era.json", "study/report.json", "study/report.html"].map(String::from),
-    );
-    let script = shell.read_file("web/offline.js")?;
-    ensure!(script.contains(UNFILLED_LIST), "web/offline.js has lost its line `{UNFILLED_LIST}`");
-    let script = script.replace(UNFILLED_LIST, &format!("const FILES = {names:?};"));
-    Ok(shell.write_file(site.join("offline.js"), script)?)
+fn integrity(bytes: &[u8]) -> String {
+    format!("sha256-{}", STANDARD.encode(Sha256::digest(bytes)))
+}
+
+/// What `web/offline.js` reads: the version, and each file's hash.
+fn files_to_keep(shell: &Shell, site: &Path) -> Result<String> {
+    let (mut files, mut all) = (BTreeMap::new(), String::new());
+    for path in
+        [shell.read_dir(site)?, shell.read_dir(site.join("study"))?].concat().iter().filter(|it| it.is_file())
+    {
+        let name = path.strip_prefix(site)?.to_string_lossy().replace('\\', "/").replace("index.html", "./");
+        let hash = integrity(&shell.read_binary_file(path)?);
+        all += &hash;
+        // Some hosts rewrite HTML.
+        let is_html = path.extension().is_some_and(|end| end == "html");
+        files.insert(name, if is_html { String::new() } else { hash });
+    }
+    Ok(json!({"version": integrity(all.as_bytes()), "files": files}).to_string())
 }

@@ -3,7 +3,10 @@
 use std::{fs, thread, time::Duration};
 
 use serde_json::{Value, json};
-use tests::{browser::Browser, command::Scratch};
+use tests::{
+    browser::Browser,
+    command::{Scratch, parse_lines},
+};
 
 use crate::{ALERT, ask, assessment, computed, site::Site};
 
@@ -39,6 +42,30 @@ fn each_what_if_edits_the_text_and_asks_again() {
 
 #[test]
 #[ignore = "needs the built page"]
+fn the_evidence_is_marked_and_belief_follows_the_sentences_as_in_the_command() {
+    let (scratch, site) = (Scratch::default(), Site::shipped());
+    let (browser, question) = (site.open(&[], ""), "When did the bridge open?");
+    let passages = ["Reed died in 1931.", "The river is wide. The bridge opened in 1931."];
+    ask(&browser, question, passages);
+    assert!(browser.text(VERDICT).contains("from passage 2"));
+    browser.find("//*[textarea/@id='passage-2']/div/mark[.='1931']");
+    browser.find("//*[@id='passages']/li[2]/div[2][.//mark and contains(., '“1931”')]");
+    browser.find("//*[@id='passages']/li[2]/div[1][contains(., 'no answer')]");
+
+    let native = scratch.era(&format!(
+        "ask|--json|--by-sentence|{question}|--context|{}|--context|{}",
+        passages[0], passages[1]
+    ));
+    let supported = |one: &Value| [0, 1, 2].map(|at| one["sentences"][at]["supported"].as_f64().unwrap());
+    let (page, native) = (supported(&assessment(&browser)), supported(&parse_lines(&native)[0]));
+    assert!(
+        page.iter().zip(native).all(|(page, native)| (page - native).abs() < 0.02),
+        "{page:?} against {native:?}"
+    );
+}
+
+#[test]
+#[ignore = "needs the built page"]
 fn a_share_link_brings_back_the_whole_state() {
     let scratch = Scratch::default();
     let site = Site::tiny(&scratch, "");
@@ -55,7 +82,10 @@ fn a_share_link_brings_back_the_whole_state() {
     assert_eq!(computed(&friend)["rag"], sent["rag"]);
     assert_eq!([friend.value("Question"), friend.value("Passage 1")], ["Who’s #1 & why?", "100% Zoë\n+ Léa"]);
     assert_eq!(browser.script("return location.hash"), "", "the browser's history gets no text");
-    browser.visit(browser.script("return location.href").as_str().unwrap());
+    browser.script("navigator.clipboard.writeText = () => Promise.reject()");
+    browser.press("Copy the link");
+    browser.find("//button[starts-with(., 'Not copied')]");
+    browser.reload();
     assert_eq!(browser.value("Passage 1"), "100% Zoë\n+ Léa", "a reload keeps the text");
     friend.visit(&link.replace("#v=1", "#v=9"));
     assert!(friend.text(ALERT).contains("newer version"));
@@ -83,8 +113,15 @@ fn files_become_passages_and_too_much_text_meets_a_limit() {
     browser.click("//*[@id='passage-3']");
     browser.devtools("Input.insertText", json!({"text": "word ".repeat(200_000)}));
     browser.press("Ask");
-    assert_eq!(browser.text(ALERT), "Passage 3 has 1000008 characters, and the limit is 20000. Shorten it.");
+    assert_eq!(
+        browser.text(ALERT),
+        "Passage 3 has 1000008 characters, and the limit is 20000. Shorten it, or switch it off."
+    );
     assert_eq!(browser.value("Passage 3").len(), 1_000_008);
+    browser.click("//input[@aria-label='Use number 3']");
+    assert!(!browser.has(ALERT));
+    browser.click("//button[@aria-label='Remove number 3']");
+    assert!(!browser.has("//*[@id='passage-3']"));
 }
 
 #[test]
@@ -101,6 +138,8 @@ fn a_presenter_needs_only_the_keyboard_and_the_recordings() {
     browser.press("Reset");
     assert_eq!(browser.value("Passage 1"), first);
 
+    browser.press("Present");
+    browser.press("From the passage");
     let answer = assessment(&browser)["answer"].clone();
     browser.type_into("//*[@id='lab']//input[@type='range']", HOME);
     assert!(browser.text("//*[@id='threshold']").starts_with("No threshold meets"));
@@ -129,5 +168,6 @@ fn the_assessment_and_a_figure_can_be_saved() {
     browser.click("//button[@aria-label='Save SVG: Contradiction']");
     let figure = saved("era-contradiction.svg");
     assert!(figure.starts_with("<svg xmlns=\"http://www.w3.org/2000/svg\""));
+    assert!(figure.contains("<title>Contradiction</title><rect"));
     assert!(figure.contains(&format!("contradiction = {:.2}", shown["contradiction"].as_f64().unwrap())));
 }

@@ -43,7 +43,9 @@ fn a_missing_or_corrupt_file_is_named_and_not_kept() {
 fn a_full_quota_does_not_stop_the_model() {
     let scratch = Scratch::default();
     let site = Site::tiny(&scratch, FULL_QUOTA);
-    assert_matches_the_command(&site.open(&[], ""), &scratch, QUESTION);
+    let browser = site.open(&[], "");
+    assert_matches_the_command(&browser, &scratch, QUESTION);
+    assert!(browser.text("//*[@id='offline']").contains("would not store"));
 }
 
 #[test]
@@ -64,27 +66,27 @@ fn a_phone_is_asked_first_and_can_cancel_and_resume() {
     browser.find(DEVICE);
     assert_eq!(site.requests_for("base-1"), 1);
 
-    browser.fill("Passage 1", &[PASSAGE; 6].join(" "));
+    browser.paste("Passage 1", &[PASSAGE; 20].join(" "));
     browser.press("Ask");
     browser.press("Cancel");
-    browser.find("//button[.='Load the model']");
-    assert!(!browser.has(COMPUTED));
+    browser.find("//button[.='Cancel' and @hidden]");
+    assert!(!browser.has(COMPUTED) && browser.has(DEVICE));
+    assert_matches_the_command(&browser, &Scratch::default(), QUESTION);
 }
 
 #[test]
 #[ignore = "needs the built page"]
-fn after_one_visit_the_page_works_offline() {
+fn a_worker_that_did_not_arrive_is_named_and_tried_again() {
     let scratch = Scratch::default();
-    let site = Site::tiny(&scratch, "");
-    let (browser, url) = (site.open(&[], ""), site.url.clone());
-    browser.find(DEVICE);
-    browser.script("return navigator.serviceWorker.ready.then(() => null)");
-    drop(site);
-    browser.devtools("Network.clearBrowserCache", serde_json::json!({}));
-    browser.visit(&format!("{url}?device=cpu"));
-    assert_matches_the_command(&browser, &scratch, QUESTION);
-    browser.find("//*[@id='results']//th[.='backbone']");
-    browser.find("//option[starts-with(., 'Our study')]");
+    for file in ["era-worker_bg.wasm", "era-worker.js", "era-worker_loader.js"] {
+        let site = Site::tiny(&scratch, "");
+        site.replace(file, Some("cut ("));
+        let browser = site.open(&[], "");
+        assert!(browser.text(ALERT).contains("its code did not arrive"), "{file}");
+        site.replace(file, None);
+        browser.press("Try again");
+        assert!(!browser.text(DEVICE).contains("first attempt"));
+    }
 }
 
 #[test]
@@ -101,4 +103,6 @@ fn a_visitors_own_bundle_runs() {
     computed(&browser);
     assert_matches_the_command(&browser, &scratch, QUESTION);
     assert_eq!(site.requests_for("safetensors"), 0);
+    browser.press("Share");
+    browser.find("//dialog/p[contains(., 'does not carry your own model')]");
 }

@@ -1,8 +1,11 @@
 //! The release page in a browser, under a sub-path. `cargo xtask test` builds `dist/` and runs these.
 
 mod devices;
+mod history;
 mod instrument;
+mod layout;
 mod loading;
+mod offline;
 mod site;
 mod soak;
 mod story;
@@ -16,6 +19,7 @@ use tests::{
 
 const SCRIPT_PASSAGE: &str = "<script>document.title = 'ran'</script> Ferries stopped in 1932.";
 const COMPUTED: &str = "//*[@id='origin' and starts-with(., 'Computed')]";
+const RECORDED: &str = "//*[@id='origin' and starts-with(., 'Recorded')]";
 const ALERT: &str = "//*[@role='alert']";
 const DEVICE: &str = "//*[@id='device']";
 

@@ -1,6 +1,7 @@
 //! `dist/` under `/x/`, with faults on request.
 
 use std::{
+    collections::HashMap,
     fs::{self, File},
     path::PathBuf,
     sync::{Arc, Mutex},
@@ -15,6 +16,7 @@ const OWN_ORIGIN_ONLY: &str = "default-src 'self' blob: 'unsafe-inline' 'wasm-un
 pub struct Site {
     pub url: String,
     requests: Arc<Mutex<Vec<String>>>,
+    replaced: Arc<Mutex<HashMap<String, String>>>,
     _server: Server,
 }
 
@@ -40,7 +42,8 @@ impl Site {
     /// missing file with the page.
     fn serve(model: PathBuf, sabotage: &'static str) -> Self {
         let requests = Arc::new(Mutex::new(Vec::new()));
-        let log = Arc::clone(&requests);
+        let replaced = Arc::<Mutex<HashMap<String, String>>>::default();
+        let (log, replacements) = (Arc::clone(&requests), Arc::clone(&replaced));
         let server = Server::start(move |request| {
             log.lock().unwrap().push(request.url().to_owned());
             let dist = repository().join("dist");
@@ -57,7 +60,9 @@ impl Site {
                 Some("wasm") => "application/wasm",
                 _ => "application/octet-stream",
             };
-            let response = if name.ends_with("_loader.js") {
+            let response = if let Some(text) = replacements.lock().unwrap().get(name) {
+                Response::from_data(text.clone()).boxed()
+            } else if name.ends_with("_loader.js") && !sabotage.is_empty() {
                 Response::from_data(format!("{sabotage}\n{}", fs::read_to_string(path).unwrap())).boxed()
             } else {
                 Response::from_file(File::open(path).unwrap()).boxed()
@@ -66,7 +71,16 @@ impl Site {
                 .with_header(Header::from_bytes("Content-Type", kind).unwrap())
                 .with_header(Header::from_bytes("Content-Security-Policy", OWN_ORIGIN_ONLY).unwrap())
         });
-        Self { url: format!("{}/x/", server.url), requests, _server: server }
+        Self { url: format!("{}/x/", server.url), requests, replaced, _server: server }
+    }
+
+    /// From now on the file has this text, or with `None` its own.
+    pub fn replace(&self, name: &str, text: Option<&str>) {
+        let mut replaced = self.replaced.lock().unwrap();
+        match text {
+            Some(text) => replaced.insert(name.into(), text.into()),
+            None => replaced.remove(name),
+        };
     }
 
     pub fn requests_for(&self, part: &str) -> usize {
@@ -84,7 +98,7 @@ impl Site {
         let browser = Browser::chromium(&[]);
         browser.resize(360, 740);
         browser.visit(&self.url);
-        browser.find("//*[@id='origin' and starts-with(., 'Recorded')]");
+        browser.find(crate::RECORDED);
         browser
     }
 }

@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use serde_json::json;
 use tests::{
     QUESTION,
     browser::SOFTWARE_WEBGPU,
@@ -9,7 +10,7 @@ use tests::{
     repository,
 };
 
-use crate::{DEVICE, assert_matches_the_command, computed, site::Site};
+use crate::{DEVICE, ask, assert_matches_the_command, computed, site::Site};
 
 #[test]
 #[ignore = "slow"]
@@ -44,6 +45,42 @@ fn soak_memory_is_flat_over_200_questions_and_the_page_never_freezes() {
     println!("The main thread's longest task of 50 ms or more took {longest} ms");
     assert!(last < 700.0 && last < 1.05 * early);
     assert!(longest <= 100.0);
+}
+
+#[test]
+#[ignore = "slow"]
+fn soak_a_second_question_reads_only_itself() {
+    let site = Site::shipped();
+    let browser = site.open(&[], "?device=cpu");
+    ask(&browser, "What warms up the model?", ["A first question does.", ""]);
+    let sample = std::fs::read_to_string(repository().join("trainer/sample/train.jsonl")).unwrap();
+    let records = parse_lines(&sample);
+    let words: Vec<&str> = records
+        .iter()
+        .filter_map(|it| it["ctxs"][0]["text"].as_str())
+        .flat_map(str::split_whitespace)
+        .collect();
+    let mut ratios = Vec::new();
+    for (round, passage) in words.chunks(150).take(5).enumerate() {
+        let [first, second] = [0, 1].map(|at| {
+            browser.find("//button[.='Cancel' and @hidden]");
+            let fields = json!({"question": records[2 * round + at]["question"], "passage-1": passage.join(" ")});
+            let script = format!(
+                "for (const [id, value] of Object.entries({fields})) {{
+                     Object.assign(document.getElementById(id), {{ value }}).dispatchEvent(new Event('input', {{ bubbles: true }}));
+                 }}
+                 const start = performance.now();
+                 document.querySelector('[type=submit]').click();
+                 const isDone = () => document.getElementById('origin').textContent.startsWith('Computed');
+                 return new Promise(done => setInterval(() => isDone() && done(performance.now() - start), 10));"
+            );
+            browser.script(&script).as_f64().unwrap()
+        });
+        println!("The first question took {first:.0} ms, and the second {second:.0} ms");
+        ratios.push(second / first);
+    }
+    ratios.sort_by(f64::total_cmp);
+    assert!(ratios[2] <= 0.4, "{ratios:?}");
 }
 
 #[test]

@@ -8,7 +8,7 @@ use tests::{
     repository,
 };
 
-use crate::{ALERT, site::Site};
+use crate::{ALERT, assessment, site::Site};
 
 const HOME: &str = "\u{e011}";
 const END: &str = "\u{e010}";
@@ -38,9 +38,35 @@ fn the_figures_follow_their_sliders() {
     slide("Its uncertainty", HOME);
     assert!(reading("dempster").contains("not defined"));
     assert!(!reading("weight").ends_with("= 1.00."));
-    slide("γ", HOME);
+    slide("Strength γ", HOME);
     assert!(reading("weight").ends_with("= 1.00."));
     assert!(!browser.has("//*[contains(@d, 'NaN')]"));
+}
+
+#[test]
+#[ignore = "needs the built page"]
+fn the_chapters_take_the_labs_numbers() {
+    let site = Site::shipped();
+    let browser = site.open_on_a_phone();
+    browser.press("A passage lies");
+    let lab = assessment(&browser);
+    let adopted = |chapter: &str| {
+        browser.click(&format!("//*[@id='{chapter}']//button[@class='adopt']"));
+        browser.text(&format!("//*[@id='{chapter}']//*[@class='reading']"))
+    };
+    let [kappa, uncertainty] =
+        [&lab["kappa"], &lab["rag"]["uncertainty"]].map(|it| (100.0 * it.as_f64().unwrap()).round() / 100.0);
+    assert!(adopted("one-number").ends_with(&format!("is {uncertainty:.2}.")));
+    assert!(adopted("quadrants").starts_with("KG"));
+    assert!(adopted("evidence").ends_with(&format!("= {uncertainty:.2}.")));
+    adopted("dempster");
+    browser.find(&format!("//*[@id='dempster']//*[contains(@aria-label, 'κ = {kappa:.2}')]"));
+    let by_hand = 1.0 + kappa * (1.0 - uncertainty);
+    assert_eq!(
+        adopted("weight"),
+        format!("w = 1 + 1.0 × {kappa:.2} × (1 − {uncertainty:.2}) = {by_hand:.2}.")
+    );
+    assert!(adopted("limits").contains("Portugal"));
 }
 
 #[test]
@@ -54,8 +80,13 @@ fn the_results_show_our_study_and_link_to_its_report() {
     browser.click("//option[.='news-dev']");
     for method in report["other_sets"][0]["methods"].as_array().unwrap() {
         let (name, f1) = (method["name"].as_str().unwrap(), method["overall_f1"].as_f64().unwrap());
-        browser.find(&format!("//*[@id='results']//tr[th='{name}']/td[3][starts-with(., '{f1:.3}')]"));
+        browser.find(&format!("//*[@id='results']//tr[th/b='{name}']/td[1][starts-with(., '{f1:.3}')]"));
     }
+    browser.find("//tr[th/b='Self-consistency']/th[span='untrained' and contains(small, 'samples')]");
+    browser.click("//label[span='Beside it']//option[.='The shipped model']");
+    browser.click("//option[.='Abstain F1']");
+    let abstain_f1 = report["other_sets"][0]["methods"][10]["abstain_f1"].as_f64().unwrap();
+    browser.find(&format!("//tr[@class='ours'][td[1]='{abstain_f1:.3}' and td[2]]"));
     browser.click("//a[contains(., 'whole report')]");
     browser.find("//h1[starts-with(., 'ERA study')]");
 }
@@ -66,11 +97,11 @@ fn the_results_show_a_visitors_report() {
     let (scratch, site) = (Scratch::default(), Site::shipped());
     scratch.era("run tiny.toml --out run");
     let browser = site.open_on_a_phone();
-    browser.find("//caption[starts-with(., 'The shipped model, on')]");
+    browser.find("//th[starts-with(., 'The shipped model, on')]");
     browser.choose("Open a report.json", &[scratch.path("run/adapter/era.json")]);
     assert!(browser.text(ALERT).contains("not a report"));
     browser.choose("Open a report.json", &[scratch.path("run/report.json")]);
-    browser.find("//caption[.='Your report.json, on 8 questions']");
+    browser.find("//th[.='Your report.json, on 8 questions']");
     assert!(!browser.has(ALERT));
 
     scratch.write_lines("news.jsonl", &(40..50).map(question).collect::<Vec<_>>());
@@ -78,7 +109,7 @@ fn the_results_show_a_visitors_report() {
         .era("study tiny.toml --rows era,dta,sft --seeds 2 --set study.shifted_test=news.jsonl --out study");
     browser.choose("Open a report.json", &[scratch.path("study/report.json")]);
     browser.click("//option[.='news']");
-    browser.find("//caption[.='Your report.json, on 10 questions']");
+    browser.find("//th[.='Your report.json 2, on 10 questions']");
     browser.click("//option[.='SFT']");
     browser.find("//p[starts-with(., 'SFT is ') and contains(., ' ERA: ')]");
     browser.click("//option[.='The shipped model']");
@@ -91,10 +122,12 @@ fn axe_finds_nothing_serious_and_nothing_overflows() {
     let site = Site::shipped();
     let browser = site.open_on_a_phone();
     browser.press("Passages disagree");
-    browser.press("Share");
     browser.script(&fs::read_to_string(repository().join("node_modules/axe-core/axe.min.js")).unwrap());
     browser.script("document.querySelectorAll('details').forEach(details => details.open = true)");
-    for (width, scheme) in [(360, "light"), (900, "dark"), (1920, "light")] {
+    for (width, scheme) in [(360, "light"), (900, "dark"), (1920, "light"), (400, "dark")] {
+        if width == 400 {
+            browser.press("Share");
+        }
         browser.resize(width, 900);
         let media = json!({"features": [{"name": "prefers-color-scheme", "value": scheme}]});
         browser.devtools("Emulation.setEmulatedMedia", media);

@@ -38,16 +38,22 @@ impl Case {
 
     /// Why the text is too long to work with.
     pub fn excess(&self) -> Option<String> {
-        let over = |name: String, text: &str, limit: usize| {
+        let over = |name: String, text: &str, limit: usize, other: &str| {
             let length = text.chars().count();
-            (length > limit)
-                .then(|| format!("{name} has {length} characters, and the limit is {limit}. Shorten it."))
+            (length > limit).then(|| {
+                format!("{name} has {length} characters, and the limit is {limit}. Shorten it{other}.")
+            })
         };
-        let passages = (1..).zip(&self.passages);
-        over("The question".into(), &self.question, MAX_QUESTION_CHARACTERS).or_else(|| {
+        let passages = (1..).zip(&self.passages).filter(|(_, slot)| !slot.off);
+        over("The question".into(), &self.question, MAX_QUESTION_CHARACTERS, "").or_else(|| {
             passages
                 .filter_map(|(number, slot)| {
-                    over(format!("Passage {number}"), &slot.text, MAX_PASSAGE_CHARACTERS)
+                    over(
+                        format!("Passage {number}"),
+                        &slot.text,
+                        MAX_PASSAGE_CHARACTERS,
+                        ", or switch it off",
+                    )
                 })
                 .next()
         })
@@ -74,6 +80,20 @@ impl Case {
         let mut case = self.clone();
         case.passages.iter_mut().skip(place).take(1).for_each(|slot| slot.off = true);
         case
+    }
+
+    pub fn removing(&self, place: usize) -> Self {
+        let others = self.passages.iter().enumerate().filter(|&(at, _)| at != place);
+        Self::new(&self.question, others.map(|(_, slot)| slot.clone()).collect())
+    }
+
+    /// Without the text of passages that are off and too long, which no address could hold.
+    pub fn for_a_link(mut self) -> Result<Self, String> {
+        self.excess().map_or(Ok(()), Err)?;
+        let too_long =
+            self.passages.iter_mut().filter(|slot| slot.text.chars().count() > MAX_PASSAGE_CHARACTERS);
+        too_long.for_each(|slot| *slot = Slot::default());
+        Ok(self)
     }
 
     /// With the passages that come after the first `most` switched off, and their places.

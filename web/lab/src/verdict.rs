@@ -1,9 +1,43 @@
-//! What each passage did, in plain sentences.
+//! How sure the model is, which sources disagree, and what each passage did, in plain sentences.
 
 use shared::{
     Assessment, PassageAlone,
     dempster::{CONTRADICTION_WARNING, Masses},
 };
+
+/// The number that stands beside the verdict, with what it is of.
+pub fn confidence(assessment: &Assessment, has_passages: bool) -> Option<(f64, &'static str)> {
+    let unsupported = Masses::from(&assessment.rag).unsupported;
+    match (&assessment.answer, &assessment.withheld) {
+        (Some(_), _) => Some((assessment.confidence?, "likely to be right")),
+        (None, Some(_)) => {
+            Some((assessment.withheld_confidence?, "likely that the withheld answer is right"))
+        }
+        _ => {
+            (has_passages && unsupported >= 0.5).then_some((unsupported, "sure that the passages do not say"))
+        }
+    }
+}
+
+/// A source, and the answer that it gives.
+pub type Side = (String, String);
+
+/// The strongest disagreement between two passages, and that of memory with the passages, where they are worth a warning.
+pub fn conflicts(assessment: &Assessment) -> Vec<[Side; 2]> {
+    let all = assessment.passages.as_deref().unwrap_or_default();
+    let side = |place: usize| Some((format!("Passage {}", place + 1), all[place].answer.clone()?));
+    let pairs = (0..all.len())
+        .flat_map(|second| (0..second).map(move |first| (all[first].conflicts[second], first, second)));
+    let strongest = pairs.max_by(|a, b| a.0.total_cmp(&b.0)).filter(|it| it.0 >= CONTRADICTION_WARNING);
+    let between = strongest.and_then(|(_, first, second)| side(first).zip(side(second)));
+
+    let source =
+        assessment.evidence.as_ref().map_or("The passage".into(), |it| format!("Passage {}", it.passage));
+    let read = assessment.context_answer.clone().map(|answer| (source, answer));
+    let remembered = assessment.memory_answer.clone().map(|answer| ("The model’s memory".into(), answer));
+    let with_memory = read.zip(remembered).filter(|_| assessment.contradiction >= CONTRADICTION_WARNING);
+    between.into_iter().chain(with_memory).map(Into::into).collect()
+}
 
 /// What a passage says by itself, and which others say otherwise.
 pub fn alone(all: &[PassageAlone], place: usize) -> Option<String> {
@@ -23,5 +57,5 @@ pub fn effect_of_leaving_out(whole: &Assessment, without: &Assessment) -> String
         None => "It mattered: without it, the model abstains".into(),
     };
     let [from, to] = [whole, without].map(|it| Masses::from(&it.rag).supported);
-    format!("{effect}. Supported goes from {from:.2} to {to:.2}.")
+    format!("{effect}. Belief in an answer goes from {from:.2} to {to:.2}.")
 }

@@ -1,6 +1,6 @@
 //! Links, what-ifs, verdicts, examples and reports.
 
-use lab::{Case, Example, Slot, WhatIf, link::Link, report::Report};
+use lab::{Case, Example, Mark, Marked, Slot, Undo, WhatIf, link::Link, methods, report::Report, verdict};
 use shared::{Assessment, Memory, Opinion, Reading, Said, answers};
 
 fn case(question: &str, passages: &[&str]) -> Case {
@@ -114,6 +114,125 @@ fn a_difference_is_called_noise_unless_its_interval_leaves_out_zero() {
         let method =
             format!(r#"{{"name": "DTA", "difference": {{"overall_f1": 0, "interval": {interval:?}}}}}"#);
         let report = Report::parse(&format!(r#"{{"methods": [{method}]}}"#)).unwrap();
-        assert!(report.methods[0].standing().unwrap().starts_with(&format!("DTA is {verdict} ERA")));
+        assert!(
+            report.methods[0]
+                .standing(&report.methods[0])
+                .unwrap()
+                .starts_with(&format!("DTA is {verdict} ERA"))
+        );
     }
+}
+
+#[test]
+fn a_false_answer_is_of_the_same_kind() {
+    for (question, answer, lie) in [
+        ("In which country is Barcelona?", "Portugal", "Norway"),
+        ("Where is Oslo?", "Norway", "Mexico"),
+        ("Which country borders Togo?", "Benin", "Norway"),
+        ("Who founded the town?", "Theresa May", "Martin Ashby"),
+        ("How long does it take?", "two weeks", "eleven weeks"),
+        ("When is it shut?", "Sunday", "Thursday"),
+        ("Which firm built it?", "Acme", "Tarnbridge"),
+    ] {
+        let swapped = WhatIf::SwapAnswer.apply(&case(question, &[&format!("It is {answer}.")]), Some(answer));
+        assert_eq!(swapped.unwrap().passages[0].text, format!("It is {lie}."));
+    }
+}
+
+#[test]
+fn a_removed_sentence_goes_whole() {
+    let start = case("Who founded it?", &["It is old. Dr. Quillon, from St. Ives, founded it."]);
+    assert_eq!(WhatIf::RemoveSentence.apply(&start, Some("Quillon")).unwrap().passages[0].text, "It is old.");
+}
+
+#[test]
+fn a_long_passage_that_is_off_blocks_nothing() {
+    let long = case("Why?", &[&"é".repeat(20_001), "Short."]);
+    assert!(long.clone().for_a_link().is_err() && long.without(0).query().is_ok());
+    assert_eq!(long.without(0).for_a_link(), Ok(case("Why?", &["", "Short."])));
+    assert_eq!(long.removing(0), case("Why?", &["Short."]));
+}
+
+#[test]
+fn undo_leaves_typing_to_the_browser() {
+    let [typed, clicked] = ["Mine", "Example"].map(|text| Link { case: case(text, &[]), max_error: None });
+    let mut undo = Undo::default();
+    undo.record(typed.clone(), &clicked);
+    assert!(undo.was_made_by_a_click(&clicked) && !undo.was_made_by_a_click(&typed));
+    assert_eq!([undo.step_back(), undo.step_back()], [Some(typed), None]);
+}
+
+fn assessed(typed: &Case, text: &str, rag: [f64; 4], recalled: Said<'_>) -> Assessment {
+    let query = typed.query().unwrap();
+    let passages: Vec<String> = query.passages.iter().map(|passage| passage.text.clone()).collect();
+    let reading = Reading {
+        passages: &passages,
+        said: Said { text, probability: 0.9 },
+        rag: Opinion::from_evidence(rag),
+    };
+    let memory = Memory { said: recalled, param: Opinion::from_evidence([40.0, 40.0, 0.0, 0.0]) };
+    let mut assessment = Assessment::new("1", &reading, memory, 1.0, None);
+    assessment.find_evidence(&query, &passages);
+    assessment
+}
+
+#[test]
+fn the_evidence_is_marked_in_the_text_as_it_was_typed() {
+    let typed = case(
+        "When did the bridge open?",
+        &["Reed died in 1931.", "\n Zoë came. The bridge opened in 1931. So."],
+    );
+    let assessment = assessed(&typed, "1931", [9.0, 0.0, 0.0, 0.0], Said { text: "", probability: 0.0 });
+    let pieces = |place: usize| {
+        let text = &typed.passages[place].text;
+        Marked { text, place, assessment: &assessment }.pieces(0..text.len())
+    };
+    assert_eq!(pieces(0), [("Reed died in 1931.", Mark::None)]);
+    let marked = [("The bridge opened in ", Mark::Evidence), ("1931", Mark::Answer), (".", Mark::Evidence)];
+    assert_eq!(pieces(1), [&[("\n Zoë came. ", Mark::None)], &marked[..], &[(" So.", Mark::None)]].concat());
+}
+
+#[test]
+fn no_verdict_says_what_its_numbers_do_not() {
+    let (typed, levels) = (case("Capital of Italy?", &["The capital is Milan."]), [0.0, 1.0, 3.0, 40.0]);
+    let opinions = levels.into_iter().flat_map(|gold| levels.map(|noisy| [0.0, 0.0, gold, noisy]));
+    let memories = ["Milan", "Rome", ""]
+        .map(|text| [0.03, 0.4, 0.6, 0.99].map(|probability| Said { text, probability }));
+    for (rag, text) in opinions.flat_map(|rag| ["Milan", "Rome", "I don't know"].map(|text| (rag, text))) {
+        for &recalled in memories.as_flattened() {
+            let it = assessed(&typed, text, rag, recalled);
+            let (words, supported) = (shared::verdict::sentence(&it, true), it.rag.belief[2]);
+            let is_trusted = it.memory_trust >= 0.5 && it.memory_answer.is_some();
+            for (claim, holds) in [
+                ("memory agrees", is_trusted && it.memory_answer == it.answer),
+                ("memory says otherwise", it.contradiction >= 0.25 && it.memory_answer != it.answer),
+                ("nothing that it trusts", !is_trusted),
+                ("Memory alone would say", is_trusted),
+                ("from passage 1;", supported >= 0.5 && it.evidence.is_some()),
+                ("on weak evidence", supported < 0.5),
+                (
+                    "Answered from memory",
+                    it.memory_answer == it.answer && (is_trusted || words.contains("unsure")),
+                ),
+                ("finds no answer", it.rag.belief[3] >= supported),
+                ("little of this input", it.rag.uncertainty >= 0.5),
+                ("Abstained", it.answer.is_none()),
+            ] {
+                assert!(holds || !words.contains(claim), "{words} {it:?}");
+            }
+            assert_eq!(verdict::conflicts(&it).len(), usize::from(words.contains("otherwise")));
+        }
+    }
+}
+
+#[test]
+fn the_study_names_its_seeds_and_its_shares_and_explains_every_method() {
+    let study = Report::parse(include_str!("../../../public/results/report.json")).unwrap();
+    assert!(study.methods.iter().all(|method| methods::explanation(&method.name).is_some()));
+    let news = study.sets().nth(1).unwrap();
+    let standing = |name| news.method(name).unwrap().standing(news.method("ERA").unwrap()).unwrap();
+    assert!(standing("w/o Dual").contains("against ERA’s 0.609 with the same seed"));
+    assert!(!standing("DTA").contains("seed") && !standing("Backbone, tuned").contains("seed"));
+    assert!(news.method("Self-consistency").unwrap().errors_at(0.05).contains("but at 69% answered"));
+    assert!(!news.method("ERA").unwrap().errors_at(0.05).contains("but"));
 }

@@ -49,7 +49,13 @@ fn framed(
     let save = move |_| {
         let text = node.get().and_then(|svg| XmlSerializer::new().ok()?.serialize_to_string(&svg).ok());
         let name = shared::answers::normalise(title).replace(' ', "-");
-        text.inspect(|text| browser::save(&format!("era-{name}.svg"), "image/svg+xml", text));
+        text.inspect(|text| {
+            browser::save(
+                &format!("era-{name}.svg"),
+                "image/svg+xml",
+                &standing_alone(title, [width, height], text),
+            )
+        });
     };
     view! {
         <figure>
@@ -61,6 +67,8 @@ fn framed(
                 role="img"
                 aria-label=move || words.get()
                 viewBox=format!("0 0 {width} {height}")
+                width=width
+                height=height
                 font-family="system-ui, sans-serif"
                 font-size="12"
             >
@@ -70,6 +78,17 @@ fn framed(
         </figure>
     }
     .into_any()
+}
+
+/// With its title, on white, since it may be opened on any background.
+fn standing_alone(title: &str, [width, height]: Point, svg: &str) -> String {
+    let (width, height) = (width + 24.0, height + 48.0);
+    format!(
+        "<svg xmlns=\"http://www.w3.org/2000/svg\" viewBox=\"0 0 {width} {height}\" color=\"#1b2026\"><title>{title}</title>\
+         <rect width=\"100%\" height=\"100%\" fill=\"#fff\"/>\
+         <text x=\"12\" y=\"24\" font-family=\"system-ui, sans-serif\" font-size=\"14\" font-weight=\"700\">{title}</text>\
+         <g transform=\"translate(12 36)\">{svg}</g></svg>"
+    )
 }
 
 pub fn percent(share: f64) -> String {

@@ -14,43 +14,48 @@ const LETTER_WIDTH: f64 = 6.6;
 
 struct Strip {
     name: String,
+    short_name: &'static str,
     mass: f64,
     /// `None` is Ω.
     colour: Option<&'static str>,
 }
 
-fn strip(name: &str, mass: f64, colour: Option<&'static str>) -> Strip {
-    Strip { name: name.into(), mass, colour }
+fn strip(name: &str, short_name: &'static str, mass: f64, colour: Option<&'static str>) -> Strip {
+    Strip { name: name.into(), short_name, mass, colour }
 }
 
 impl Strip {
-    /// As much of the name as fits, with a gap before the next.
-    fn label(&self) -> String {
-        match (self.mass * SIDE / LETTER_WIDTH - 0.5) as usize {
-            room if room >= self.name.chars().count() => self.name.clone(),
-            0..3 => String::new(),
-            room => self.name.chars().take(room - 1).chain(['…']).collect(),
-        }
+    /// Its name or its short name, whole, with a gap before the next.
+    fn label(&self) -> &str {
+        let room = (self.mass * SIDE / LETTER_WIDTH - 0.5) as usize;
+        [&self.name, self.short_name]
+            .into_iter()
+            .find(|name| name.chars().count() <= room)
+            .unwrap_or_default()
     }
 }
 
 pub fn of_support(rag: Masses, param: Masses) -> Drawing {
     let strips = |masses: Masses| {
         [
-            strip("Supported", masses.supported, Some(SUPPORTED)),
-            strip("Unsupported", masses.unsupported, Some(UNSUPPORTED)),
-            strip("Ω", masses.either, None),
+            strip("Supported", "Yes", masses.supported, Some(SUPPORTED)),
+            strip("Unsupported", "No", masses.unsupported, Some(UNSUPPORTED)),
+            strip("Unsure", "?", masses.either, None),
         ]
     };
-    draw(&strips(rag), &strips(param), "κ", rag.conflict(&param))
+    draw(&strips(rag), &strips(param), "surprise κ", rag.conflict(&param))
 }
 
 pub fn of_answers([memory, passages]: [Claim<'_>; 2]) -> Drawing {
     let conflict = memory.conflict(&passages);
     let strips = |claim: Claim<'_>, colour| {
-        let answer =
-            strip(claim.answer.unwrap_or_default(), claim.answer.map_or(0.0, |_| claim.mass), Some(colour));
-        let rest = strip("Ω", 1.0 - answer.mass, None);
+        let answer = strip(
+            claim.answer.unwrap_or_default(),
+            "Its answer",
+            claim.answer.map_or(0.0, |_| claim.mass),
+            Some(colour),
+        );
+        let rest = strip("Unsure", "?", 1.0 - answer.mass, None);
         [answer, rest]
     };
     let remembered = if conflict > 0.0 { UNSUPPORTED } else { SUPPORTED };
@@ -71,7 +76,7 @@ fn draw(columns: &[Strip], rows: &[Strip], name: &str, conflict: f64) -> Drawing
     ];
     for (x, column) in laid_out(columns, left) {
         let width = column.mass * SIDE;
-        shapes.push(text([x + width / 2.0, top - 6.0], "middle", &column.label()));
+        shapes.push(text([x + width / 2.0, top - 6.0], "middle", column.label()));
         for (y, row) in laid_out(rows, top) {
             let height = row.mass * SIDE;
             let clash = column.colour.zip(row.colour).is_some_and(|(one, other)| one != other);
@@ -94,7 +99,7 @@ fn draw(columns: &[Strip], rows: &[Strip], name: &str, conflict: f64) -> Drawing
         }
     }
     shapes.extend(
-        laid_out(rows, top).map(|(y, row)| upright([left - 7.0, y + row.mass * SIDE / 2.0], &row.label())),
+        laid_out(rows, top).map(|(y, row)| upright([left - 7.0, y + row.mass * SIDE / 2.0], row.label())),
     );
     let list = |strips: &[Strip]| {
         let named = strips.iter().filter(|strip| !strip.name.is_empty());

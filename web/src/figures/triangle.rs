@@ -57,7 +57,7 @@ pub fn of_masses(points: &[(Source, Masses)]) -> Drawing {
     let middle = (LEFT + RIGHT) / 2.0;
     let mut shapes = vec![
         Pen::RULE.line(&[[LEFT, BASE], [middle, TOP], [RIGHT, BASE], [LEFT, BASE]]),
-        bold([middle, TOP - 13.0], "middle", "Ω: no evidence"),
+        bold([middle, TOP - 13.0], "middle", "No evidence (Ω)"),
         bold([0.0, BASE + 18.0], "start", "Unsupported"),
         bold([SIZE[0], BASE + 18.0], "end", "Supported"),
     ];

@@ -21,7 +21,7 @@ pub fn error_rate(lab: Lab) -> AnyView {
     };
     let explanation = "Fewer answers buy fewer errors. The limit holds, with 90% confidence, only for questions \
                        like those that it was measured on.";
-    card("full", "Error rate", explanation, body.into_any())
+    card("full", "Error rate", "results", explanation, body.into_any())
 }
 
 fn controls(lab: Lab, calibration: Calibration) -> AnyView {
@@ -33,7 +33,8 @@ fn controls(lab: Lab, calibration: Calibration) -> AnyView {
     let confidence = move || {
         let assessment = lab.shown.get()?.assessment;
         let answer = assessment.answer.as_ref().or(assessment.withheld.as_ref())?;
-        Some(format!("“{answer}” has a confidence of {:.2}.", assessment.confidence()))
+        let fate = if assessment.answer.is_some() { "gives it" } else { "says “I don’t know” instead" };
+        Some(format!("“{answer}” has a confidence of {:.2}, so ERA {fate}.", assessment.confidence()))
     };
     view! {
         <div class="pair">
@@ -53,8 +54,8 @@ fn controls(lab: Lab, calibration: Calibration) -> AnyView {
                     />
                     <span class="number" aria-hidden="true">{limit}</span>
                 </label>
+                <p class="reading" role="status">{move || confidence().unwrap_or("ERA says “I don’t know” here, whatever the limit.".into())}</p>
                 <p id="threshold">{move || consequence(&calibration.read_value(), lab.max_error.get())}</p>
-                <p>{confidence}</p>
             </div>
             {figure("Risk against coverage", plot::SIZE, move || curve(&calibration.read_value(), lab.max_error.get(), worst))}
         </div>

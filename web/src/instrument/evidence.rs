@@ -30,9 +30,7 @@ pub fn evidence(lab: Lab) -> AnyView {
     };
     [
         card(
-            "wide",
-            "Belief",
-            "Where is the answer? Each head shares one unit among four quadrants and its own uncertainty.",
+            "wide belief", "Belief", "quadrants", "Where is the answer: in memory, in the passages, in both or in neither? What it cannot place is uncertainty.",
             pair([
                 figure("With the passages", quadrants::SIZE, move || map(heads().rag)),
                 figure("From memory alone", quadrants::SIZE, move || map(heads().param)),
@@ -40,20 +38,17 @@ pub fn evidence(lab: Lab) -> AnyView {
         ),
         card(
             "narrow",
-            "Uncertainty",
-            "Higher or wider means less sure. A trail follows your edits.",
+            "Uncertainty", "one-number", "A higher point or a wider curve means less sure. A trail follows your edits.",
             figure("Is an answer supported?", triangle::SIZE, move || {
                 let Evidence { rag, param } = heads();
                 triangle::of_opinions(&[(WITH_PASSAGES, rag), (FROM_MEMORY, param)], &trail.read())
             }),
         ),
         card(
-            "wide",
-            "Conflict",
-            "κ is surprise about whether the passages help, while contradiction is memory and the passages \
-             naming different answers.",
+            "full", "Conflict", "dempster", "Surprise is when the passages help more, or less, than the question led it to expect. Contradiction \
+             is when memory and the passages name different answers.",
             pair([
-                figure("κ", mosaic::SIZE, move || {
+                figure("Surprise", mosaic::SIZE, move || {
                     mosaic::of_support((&heads().rag).into(), (&heads().param).into())
                 }),
                 figure("Contradiction", mosaic::SIZE, contradiction),

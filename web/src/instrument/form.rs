@@ -1,9 +1,10 @@
 //! The question, its passages, and the what-ifs.
 
 use gloo_file::File;
-use lab::{MAX_PASSAGES, Slot, WhatIf};
+use lab::{MAX_PASSAGES, Marked, Slot, WhatIf};
 use leptos::{ev::SubmitEvent, prelude::*, task::spawn_local};
 
+use super::{RESULT, marks::marked};
 use crate::{
     browser,
     client::Status,
@@ -16,10 +17,8 @@ pub fn form(lab: Lab) -> AnyView {
     let submit = move |event: SubmitEvent| {
         event.prevent_default();
         lab.ask();
-        // On a phone the verdict is above the form, and a download's progress or an error below.
-        let is_ready = matches!(*lab.client.status.read(), Status::Ready { .. });
-        if browser::is_narrow() && is_ready && lab.problem().is_none() {
-            browser::scroll_to("origin");
+        if lab.problem().is_none() {
+            browser::reveal(RESULT);
         }
     };
     let is_busy = Memo::new(move |_| {
@@ -54,6 +53,7 @@ pub fn form(lab: Lab) -> AnyView {
                     "Add a passage"
                 </button>
                 {file_button("Add text files", move |files| add_files(lab, files))}
+                <button type="button" hidden=move || lab.undo.read().is_empty() on:click=move |_| lab.step_back()>"Undo"</button>
                 <button type="button" hidden=move || !is_busy.get() on:click=move |_| lab.cancel()>"Cancel"</button>
             </div>
             <div class="actions what-ifs" role="group" aria-labelledby="what-if">
@@ -74,8 +74,19 @@ fn passage(lab: Lab, place: usize) -> AnyView {
         case.passages[place].off = !on;
         lab.edit(case);
     };
+    // The copy behind the field shows the evidence, and gives the field its height.
+    let backdrop = move || {
+        let Slot { text, .. } = slot.get();
+        match &*lab.current.read() {
+            Some(current) => {
+                marked(Marked { text: &text, place, assessment: &current.assessment }.pieces(0..text.len()))
+            }
+            None => text.into_any(),
+        }
+    };
+    let is_empty = move || slot.read().text.is_empty();
     view! {
-        <div class="passage" class:off=move || slot.read().off>
+        <div class="passage" class:off=move || slot.read().off class:empty=is_empty>
             <label class="field" for=id.clone()>{name}</label>
             <label class="check">
                 <input
@@ -86,14 +97,26 @@ fn passage(lab: Lab, place: usize) -> AnyView {
                 />
                 "Use"
             </label>
-            <textarea
-                id=id
-                rows="2"
-                spellcheck="false"
-                placeholder="Type, paste, or drop a text file"
-                prop:value=move || slot.get().text
-                on:input:target=move |event| lab.case.write().passages[place] = Slot::new(event.target().value())
-            />
+            <button
+                type="button"
+                class="link"
+                aria-label=format!("Remove number {}", place + 1)
+                disabled=move || is_empty() && lab.case.read().passages.len() <= 2
+                on:click=move |_| lab.edit(lab.case.get_untracked().removing(place))
+            >
+                "Remove"
+            </button>
+            <div class="editor">
+                <div aria-hidden="true">{backdrop}</div>
+                <textarea
+                    id=id
+                    rows="1"
+                    spellcheck="false"
+                    placeholder="Type, paste, or drop a text file"
+                    prop:value=move || slot.get().text
+                    on:input:target=move |event| lab.case.write().passages[place] = Slot::new(event.target().value())
+                />
+            </div>
         </div>
     }
     .into_any()
@@ -108,7 +131,10 @@ fn edit_button(lab: Lab, what_if: WhatIf) -> AnyView {
         <button
             type="button"
             disabled=move || edited.read().is_none()
-            on:click=move |_| edited.get().into_iter().for_each(|case| lab.edit(case))
+            on:click=move |_| {
+                edited.get().into_iter().for_each(|case| lab.edit(case));
+                browser::reveal(RESULT);
+            }
         >
             {what_if.label()}
         </button>

@@ -4,6 +4,8 @@ mod error_rate;
 mod evidence;
 mod examples;
 mod form;
+mod json;
+mod marks;
 mod model;
 mod passages;
 mod share;
@@ -11,30 +13,39 @@ mod verdict;
 
 use leptos::prelude::*;
 
+pub use self::{share::share, verdict::RESULT};
 use crate::state::Lab;
 
-pub fn instrument(lab: Lab, presenting: RwSignal<bool>) -> AnyView {
+pub fn instrument(lab: Lab) -> AnyView {
     view! {
         <section id="lab" aria-label="The lab">
-            {examples::examples(lab, presenting)}
+            {examples::examples(lab)}
             <div class="bench">
-                <div class="inputs">{form::form(lab)}{model::model(lab)}{share::share(lab)}</div>
+                <div class="inputs">{form::form(lab)}{model::model(lab)}{json::json(lab)}</div>
                 <div class="outputs" class:stale=move || lab.current.read().is_none()>
                     {verdict::verdict(lab)}
-                    {evidence::evidence(lab)}
                     {passages::passages(lab)}
+                    {evidence::evidence(lab)}
                     {error_rate::error_rate(lab)}
                 </div>
             </div>
+            {model::failure(lab)}
         </section>
     }
     .into_any()
 }
 
-fn card(class: &'static str, title: &'static str, explanation: &'static str, body: AnyView) -> AnyView {
+/// The title links to the `chapter` that explains it.
+fn card(
+    class: &'static str,
+    title: &'static str,
+    chapter: &str,
+    explanation: &'static str,
+    body: AnyView,
+) -> AnyView {
     view! {
         <section class=format!("card {class}")>
-            <h2>{title}</h2>
+            <h2><a href=format!("#{chapter}")>{title}</a></h2>
             <p class="quiet">{explanation}</p>
             {body}
         </section>

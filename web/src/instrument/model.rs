@@ -1,23 +1,62 @@
-//! The download, the device, and a visitor's own bundle.
+//! The download, the device, the offline copy, and a visitor's own bundle.
 
 use gloo_file::{File, ObjectUrl};
 use leptos::prelude::*;
-use serde_json::Value;
+use worker::Running;
 
-use crate::{browser, client::Status, controls::file_button, state::Lab};
+use crate::{browser, client::Status, controls::file_button, offline, state::Lab};
+
+const FAILURE: &str = "load-failure";
 
 fn megabytes(bytes: u64) -> String {
     format!("{:.0}", bytes as f64 / 1e6)
 }
 
-async fn download_size() -> Option<u64> {
-    let manifest: Value = serde_json::from_str(&browser::fetch("model/manifest.json").await?).ok()?;
-    let entries = manifest["files"].as_array()?.iter().chain(manifest["shards"].as_array()?);
-    entries.map(|entry| entry["bytes"].as_u64()).sum()
+pub fn progress(lab: Lab) -> AnyView {
+    let shown = move || match *lab.client.status.read() {
+        Status::Loading { total: 0, .. } => view! { <p>"Starting the model…"</p> }.into_any(),
+        Status::Loading { received, total } => view! {
+            <p>{format!("Loading the model: {} of {} MB", megabytes(received), megabytes(total))}</p>
+            <progress aria-label="Download" max=total value=received />
+        }
+        .into_any(),
+        _ => ().into_any(),
+    };
+    shown.into_any()
+}
+
+/// It floats, since the model may fail while any part of the page is in view.
+pub fn failure(lab: Lab) -> AnyView {
+    let cause = Memo::new(move |_| match &*lab.client.status.read() {
+        Status::Failed(cause) => Some(cause.clone()),
+        _ => None,
+    });
+    let shown = move |cause: String| {
+        if !browser::is_typing() {
+            request_animation_frame(|| browser::focus(FAILURE));
+        }
+        view! {
+            <div id=FAILURE class="card" tabindex="-1">
+                <p role="alert">{format!("The model is not running, because {cause}.")}</p>
+                <div class="actions">
+                    <button on:click=move |_| lab.client.load()>"Try again"</button>
+                    <button on:click=move |_| lab.client.stop(Status::Unloaded)>"Dismiss"</button>
+                </div>
+            </div>
+        }
+    };
+    (move || cause.get().map(shown)).into_any()
 }
 
 pub fn model(lab: Lab) -> AnyView {
-    let (client, size) = (lab.client, LocalResource::new(download_size));
+    let (client, page_is_kept) = (lab.client, RwSignal::new(None));
+    offline::keep_page(page_is_kept);
+    let is_unloaded =
+        Memo::new(move |_| matches!(*client.status.read(), Status::Unloaded | Status::Failed(_)));
+    let size = LocalResource::new(move || {
+        is_unloaded.track();
+        offline::download_size()
+    });
     let addresses = StoredValue::new_local(Vec::<ObjectUrl>::new());
     let switch = move |files: Vec<File>| {
         addresses.set_value(files.iter().cloned().map(ObjectUrl::from).collect());
@@ -28,31 +67,21 @@ pub fn model(lab: Lab) -> AnyView {
         lab.max_error.set(None);
         lab.ask_unless_recorded();
     };
-    let load = move |label: &'static str| view! { <button on:click=move |_| client.load()>{label}</button> };
-    let status = move || {
-        match client.status.get() {
-        Status::Unloaded => {
-            let size = size.get().flatten().map_or(String::new(), |bytes| format!(" of {} MB", megabytes(bytes)));
-            let text = format!("Asking loads the model, a download{size}. What has arrived is kept.");
-            view! { <p>{text}</p>{load("Load the model")} }.into_any()
+    let status = move || match client.status.get() {
+        Status::Ready(running) => ready(lab, running, page_is_kept),
+        Status::Loading { .. } => ().into_any(),
+        _ => {
+            let text = match size.get().flatten().filter(|_| client.own.read().is_none()) {
+                Some(0) => "Asking loads the model, which is already on this device.".into(),
+                Some(bytes) => format!(
+                    "Asking loads the model, a download of {} MB. What has arrived is kept.",
+                    megabytes(bytes)
+                ),
+                None => "Asking loads the model.".into(),
+            };
+            view! { <p>{text}</p><button on:click=move |_| client.load()>"Load the model"</button> }
+                .into_any()
         }
-        Status::Loading { total: 0, .. } => view! { <p>"Starting the model…"</p> }.into_any(),
-        Status::Loading { received, total } => view! {
-            <p>{format!("Loading the model: {} of {} MB", megabytes(received), megabytes(total))}</p>
-            <progress aria-label="Download" max=total value=received />
-        }
-        .into_any(),
-        Status::Ready { device } => view! {
-            <p>
-                {move || if client.own.read().is_some() { "Your bundle runs on " } else { "The model runs on " }}
-                <span id="device" class="badge" data-memory-bytes=move || client.memory_bytes.get()>{device}</span>
-            </p>
-        }
-        .into_any(),
-        Status::Failed(cause) => {
-            view! { <p role="alert">{format!("The model is not running, because {cause}.")}</p>{load("Try again")} }.into_any()
-        }
-    }
     };
     view! {
         <section class="card model" aria-label="The model">
@@ -68,6 +97,45 @@ pub fn model(lab: Lab) -> AnyView {
                 </div>
             </details>
         </section>
+    }
+    .into_any()
+}
+
+fn ready(
+    lab: Lab,
+    Running { device, is_stored, is_outdated, .. }: Running,
+    page_is_kept: RwSignal<Option<bool>>,
+) -> AnyView {
+    let (client, is_own) = (lab.client, lab.client.own.read().is_some());
+    let save_again = move |_| {
+        offline::keep_page(page_is_kept);
+        if !is_stored {
+            client.switch_to(None);
+        }
+    };
+    let kept = move || match (page_is_kept.get(), is_stored) {
+        (Some(true), true) => view! { <p id="offline" class="badge">"Ready offline"</p> }.into_any(),
+        (None, true) => view! { <p id="offline">"Saving the page for offline use…"</p> }.into_any(),
+        _ => {
+            let cause = match (window().is_secure_context(), is_stored) {
+                (false, _) => "that needs HTTPS or localhost",
+                (_, false) => "the browser would not store the model. Free some space",
+                _ => "a file of the page did not arrive, or could not be stored",
+            };
+            view! {
+                <p id="offline">{format!("Not saved for offline use: {cause}.")}</p>
+                <button on:click=save_again>"Save again"</button>
+            }
+            .into_any()
+        }
+    };
+    view! {
+        <p>
+            {if is_own { "Your bundle runs on " } else { "The model runs on " }}
+            <span id="device" data-memory-bytes=move || client.memory_bytes.get()>{device}</span>
+            {is_outdated.then_some(". It is the stored version, since the new one did not arrive whole")} "."
+        </p>
+        {(!is_own).then_some(kept)}
     }
     .into_any()
 }

@@ -1,11 +1,15 @@
-//! Each passage: the answer in it, which others it disagrees with, and what happens without it.
+//! Each passage as the model reads it, which others it disagrees with, and what happens without it.
 
-use lab::verdict;
+use lab::{Marked, verdict};
 use leptos::prelude::*;
-use shared::answers;
+use shared::SoFar;
 
-use super::card;
-use crate::state::{AssessedCase, Lab};
+use super::{card, marks::marked};
+use crate::{
+    controls::track,
+    figures::SUPPORTED,
+    state::{AssessedCase, Lab},
+};
 
 pub fn passages(lab: Lab) -> AnyView {
     let list = move || {
@@ -30,39 +34,35 @@ pub fn passages(lab: Lab) -> AnyView {
             {move || if is_probing.get() { "Stop leaving out" } else { "Leave each one out" }}
         </button>
     };
-    card(
-        "narrow",
-        "Which passage mattered",
-        "The answer is marked where a passage holds it.",
-        body.into_any(),
-    )
+    let explanation = "Beside each sentence: how strongly it would believe that it has an answer, had the text ended there.";
+    card("full reading-card", "Watch it read", "evidence", explanation, body.into_any())
 }
 
 fn passage(lab: Lab, AssessedCase { case, assessment, .. }: &AssessedCase, place: usize) -> AnyView {
     let query = case.without(place).query().ok();
     let without = query.and_then(|query| lab.client.findings.read().assessment(&query).cloned());
     let without = without.map(|without| verdict::effect_of_leaving_out(assessment, &without));
-    let alone = assessment.passages.as_deref().and_then(|all| verdict::alone(all, place));
+    let alone = assessment
+        .passages
+        .as_deref()
+        .filter(|_| case.read().len() > 1)
+        .and_then(|all| verdict::alone(all, place));
+    let passage = Marked { text: &case.passages[place].text, place, assessment };
+    let waiting = if assessment.sentences.is_some() { "… not read" } else { "…" };
+    let row = |(range, so_far): (_, Option<&SoFar>)| {
+        let belief = so_far.map_or_else(|| waiting.into_any(), belief);
+        view! { <div class="sentence"><p>{marked(passage.pieces(range))}</p><div class="so-far">{belief}</div></div> }
+    };
     view! {
         <li value=place + 1>
-            <p class="excerpt">{marked(&case.passages[place].text, assessment.context_answer.as_deref())}</p>
+            {passage.rows().into_iter().map(row).collect_view()}
             {[alone, without].map(|note| note.map(|text| view! { <p class="quiet">{text}</p> }))}
         </li>
     }
     .into_any()
 }
 
-/// The words around the answer, or the first ones.
-fn marked(text: &str, answer: Option<&str>) -> AnyView {
-    const AROUND: usize = 70;
-    let found = answer.and_then(|answer| answers::find(text, answer).into_iter().next()).unwrap_or(0..0);
-    let start = text.floor_char_boundary(found.start.saturating_sub(AROUND));
-    let end = text.ceil_char_boundary(found.end + AROUND);
-    let dots = |cut: bool| if cut { "…" } else { "" };
-    view! {
-        {format!("{}{}", dots(start > 0), &text[start..found.start])}
-        {(!found.is_empty()).then(|| view! { <mark>{text[found.clone()].to_owned()}</mark> })}
-        {format!("{}{}", &text[found.end..end], dots(end < text.len()))}
-    }
-    .into_any()
+fn belief(SoFar { answer, supported, .. }: &SoFar) -> AnyView {
+    let answer = answer.as_ref().map_or("no answer".into(), |answer| format!("“{answer}”"));
+    view! { {track(SUPPORTED, *supported)}<span class="number">{format!("{supported:.2}")}</span><span>{answer}</span> }.into_any()
 }

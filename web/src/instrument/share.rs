@@ -1,47 +1,56 @@
-//! The share link with its QR code, and the Assessment as JSON.
+//! The share link and its QR code, in a dialog.
 
-use leptos::prelude::*;
+use leptos::{html::Dialog, prelude::*, task::spawn_local};
 use qrcodegen::{QrCode, QrCodeEcc};
+use wasm_bindgen_futures::JsFuture;
 
 use crate::{address, browser, state::Lab};
 
 const QUIET_ZONE: i32 = 4;
 
 pub fn share(lab: Lab) -> AnyView {
-    let (sharing, copied) = (RwSignal::new(false), RwSignal::new(None));
-    let json = Memo::new(move |_| serde_json::to_string_pretty(&lab.current.get()?.assessment).ok());
-    let save =
-        move |_| drop(json.get().inspect(|json| browser::save("assessment.json", "application/json", json)));
-    let link = move |link: String| {
-        let (shown, wanted) = (link.clone(), link.clone());
-        let copy = move |_| {
-            drop(window().navigator().clipboard().write_text(&wanted));
-            copied.set(Some(wanted.clone()));
-        };
-        view! {
-            <label class="field" for="link">"Link"</label>
-            <input id="link" type="text" readonly prop:value=link.clone() on:focus:target=|event| event.target().select() />
-            <p class="quiet">"The link holds your question and passages, so whoever has it can read them."</p>
-            <button hidden=!browser::can_copy() on:click=copy>
-                {move || if copied.read().as_ref() == Some(&shown) { "Copied" } else { "Copy the link" }}
-            </button>
-            {qr_code(&link)}
-        }
+    let (dialog, is_open) = (NodeRef::<Dialog>::new(), RwSignal::new(false));
+    let open = move |_| {
+        is_open.set(true);
+        request_animation_frame(move || drop(dialog.get_untracked().map(|dialog| dialog.show_modal())));
+    };
+    let contents = move || match address::link(lab.state.get()) {
+        Ok(link) => link_and_code(link, lab.client.own.read().is_some()),
+        Err(problem) => view! { <p>{problem}</p> }.into_any(),
     };
     view! {
-        <section class="card share" aria-label="Share">
-            <div class="actions">
-                <button aria-expanded=move || sharing.get().to_string() on:click=move |_| sharing.update(|on| *on = !*on)>
-                    "Share"
-                </button>
-                <button disabled=move || json.read().is_none() on:click=save>"Save as JSON"</button>
-            </div>
-            {move || sharing.get().then(|| address::link(lab)).flatten().map(link)}
-            <details>
-                <summary>"The Assessment as JSON"</summary>
-                <pre id="assessment" tabindex="0">{move || json.get()}</pre>
-            </details>
-        </section>
+        <button on:click=open>"Share"</button>
+        <dialog node_ref=dialog class="card" aria-label="Share" on:close=move |_| is_open.set(false)>
+            <form method="dialog"><button>"Close"</button></form>
+            {move || is_open.get().then(contents)}
+        </dialog>
+    }
+    .into_any()
+}
+
+fn link_and_code(link: String, has_own_model: bool) -> AnyView {
+    let (label, copied) = (RwSignal::new("Copy the link"), link.clone());
+    let copy = move |_| {
+        let writing = JsFuture::from(window().navigator().clipboard().write_text(&copied));
+        spawn_local(async move {
+            label.try_set(if writing.await.is_ok() {
+                "Copied"
+            } else {
+                "Not copied: select the link instead"
+            });
+        });
+    };
+    let warning =
+        "The link does not carry your own model. It opens with this page’s model, whose answer may differ.";
+    view! {
+        {has_own_model.then(|| view! { <p class="warning">{warning}</p> })}
+        {qr_code(&link)}
+        <div class="link-text">
+            <label class="field" for="link">"Link"</label>
+            <input id="link" type="text" readonly prop:value=link on:focus:target=|event| event.target().select() />
+            <p class="quiet">"The link holds your question and passages, so whoever has it can read them."</p>
+            <button hidden=!browser::has("clipboard") on:click=copy>{label}</button>
+        </div>
     }
     .into_any()
 }

@@ -2,12 +2,12 @@
 
 use leptos::prelude::*;
 use shared::{
-    Quadrant,
-    dempster::Masses,
+    PerQuadrant, Quadrant,
+    dempster::{Masses, weight_of},
     objective::{LogProbs, Objective, Outputs, Target, Terms},
 };
 
-use super::{Chapter, reading};
+use super::{Chapter, evidence_of, reading, rounded, score_of};
 use crate::{
     controls::slider,
     figures::{
@@ -45,6 +45,13 @@ pub fn dempster() -> Chapter {
              to κ. The others, scaled up to fill the square, are the combined opinion.",
             "Make either head uncertain, and κ melts away: ignorance contradicts nothing.",
         ],
+        adopt: Box::new(move |it| {
+            for ([lean, either], opinion) in [(rag, &it.rag), (param, &it.param)] {
+                let masses = Masses::from(opinion);
+                lean.set(masses.supported / (1.0 - masses.either).max(f64::EPSILON));
+                either.set(masses.either);
+            }
+        }),
         controls: [
             slider("Passages lean to Supported", SHARE, rag[0]),
             slider("Their uncertainty", SHARE, rag[1]),
@@ -66,16 +73,15 @@ pub fn dempster() -> Chapter {
     }
 }
 
-/// The loss of a pair whose question looks answerable, when the policy prefers the right reply by `margin`.
-fn terms([in_favour, against, gamma]: [f64; 3], margin: f64) -> Terms {
-    const NONE: f64 = -20.0;
+/// The loss of a pair, when the policy prefers the right reply by `margin`.
+fn terms([in_favour, against, gamma]: [f64; 3], memory: PerQuadrant, margin: f64) -> Terms {
     let mut objective = Objective::default();
     objective.gamma = gamma;
-    let score = |evidence: f64| if evidence > 0.0 { evidence } else { NONE };
+
     let outputs = Outputs {
         policy: LogProbs { chosen: margin, rejected: 0.0 },
-        rag_logits: [NONE, NONE, score(in_favour), score(against)],
-        param_logits: [NONE, NONE, 16.0, NONE],
+        rag_logits: [0.0, 0.0, in_favour, against].map(score_of),
+        param_logits: memory.map(score_of),
         ..Outputs::default()
     };
     let reference = LogProbs::default();
@@ -85,10 +91,12 @@ fn terms([in_favour, against, gamma]: [f64; 3], margin: f64) -> Terms {
 
 pub fn weight() -> Chapter {
     let settings = [2.0, 24.0, 1.0].map(RwSignal::new);
-    let at = move |margin| terms(settings.map(|setting| setting.get()), margin);
+    let memory = RwSignal::new([0.0, 0.0, 16.0, 0.0]);
+    let at = move |margin| terms(settings.map(|setting| setting.get()), memory.get(), margin);
     let says = move || {
-        let Terms { kappa, u_rag, w_ds, .. } = at(0.0);
-        format!("w = 1 + {:.1} × {kappa:.2} × (1 − {u_rag:.2}) = {w_ds:.2}.", settings[2].get())
+        let (gamma, [kappa, u]) =
+            (settings[2].get(), [at(0.0).kappa, at(0.0).u_rag].map(|it| rounded(it, 2)));
+        format!("w = 1 + {gamma:.1} × {kappa:.2} × (1 − {u:.2}) = {:.2}.", weight_of(kappa, u, gamma))
     };
     let draw = move || {
         let across = Axis {
@@ -112,13 +120,19 @@ pub fn weight() -> Chapter {
             "Training shows the model two replies, such as “I don’t know” and a made-up answer. The DPO loss is \
              high until it prefers the right one.",
             "ERA multiplies that loss by w = 1 + γ · κ · (1 − u), where u is the uncertainty of the head that \
-             reads the passages. So the model learns most where its heads disagree and that head is sure. Here \
+             reads the passages. So the model learns most where its heads disagree and that head is sure. At first \
              memory expects support, and you decide what the passages show.",
         ],
+        adopt: Box::new(move |it| {
+            let [kg, kn, ug, un] = evidence_of(&it.rag);
+            settings[0].set(kg + ug);
+            settings[1].set(kn + un);
+            memory.set(evidence_of(&it.param));
+        }),
         controls: [
-            slider("Score for Supported", [0.0, 40.0, 1.0], settings[0]),
-            slider("Score for Unsupported", [0.0, 40.0, 1.0], settings[1]),
-            slider("γ", [0.0, 3.0, 0.1], settings[2]),
+            slider("Evidence for Supported", [0.0, 40.0, 1.0], settings[0]),
+            slider("Evidence for Unsupported", [0.0, 40.0, 1.0], settings[1]),
+            slider("Strength γ", [0.0, 3.0, 0.1], settings[2]),
             reading(says),
         ]
         .into_any(),

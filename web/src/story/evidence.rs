@@ -1,9 +1,9 @@
 //! The chapters on one head's opinion.
 
 use leptos::prelude::*;
-use shared::{Opinion, Quadrant, softmax};
+use shared::{Opinion, Quadrant, decision::is_supported, softmax};
 
-use super::{Chapter, reading};
+use super::{Chapter, evidence_of, reading, rounded, score_of};
 use crate::{
     controls::{checkbox, slider},
     figures::{
@@ -29,6 +29,11 @@ pub fn one_number() -> Chapter {
             "Raise both sliders to 20. The number comes back to 50%, but the point has fallen from the top of \
              the triangle, and the curve of plausible chances has narrowed. ERA keeps that second dimension.",
         ],
+        adopt: Box::new(move |it| {
+            let [kg, kn, ug, un] = evidence_of(&it.rag);
+            in_favour.set(kg + ug);
+            against.set(kn + un);
+        }),
         controls: [
             slider("Evidence for", [0.0, 40.0, 1.0], in_favour),
             slider("Evidence against", [0.0, 40.0, 1.0], against),
@@ -63,6 +68,10 @@ pub fn four_quadrants() -> Chapter {
             "Three of the four cases justify an answer. An ordinary model answers in the fourth too, just as \
              fluently. ERA sorts its training questions this way, and teaches the model what to do in each.",
         ],
+        adopt: Box::new(move |it| {
+            known.set(it.memory_trust >= 0.5);
+            gold.set(is_supported(&it.rag));
+        }),
         controls: [
             checkbox("The model remembers the fact", known),
             checkbox("The passages hold the answer", gold),
@@ -78,10 +87,11 @@ pub fn four_quadrants() -> Chapter {
 pub fn dirichlet() -> Chapter {
     let (scores, shift) = ([3.0, 0.0, 1.0, 0.0].map(RwSignal::new), RwSignal::new(0.0));
     let logits = move || scores.map(|score| score.get() + shift.get());
-    let names = ["Score for KG", "Score for KN", "Score for UG", "Score for UN"];
+    let names = ["In both (KG)", "In memory (KN)", "In the passages (UG)", "In neither (UN)"];
     let sliders = names.into_iter().zip(scores).map(|(name, score)| slider(name, [-5.0, 20.0, 0.5], score));
     let says = move || {
-        let opinion = Opinion::from_logits(logits());
+        let opinion =
+            Opinion::from_evidence(evidence_of(&Opinion::from_logits(logits())).map(|it| rounded(it, 1)));
         let alpha = opinion.alpha.map(|alpha| format!("{alpha:.1}")).join(", ");
         format!("α = ({alpha}), so u = 4 / {:.1} = {:.2}.", opinion.strength(), opinion.uncertainty)
     };
@@ -95,6 +105,13 @@ pub fn dirichlet() -> Chapter {
              Dirichlet distribution. With S as their sum, each belief is e / S, and 4 / S is left as uncertainty.",
             "Lower all the scores together. Softmax does not move, while the evidence drains away.",
         ],
+        adopt: Box::new(move |it| {
+            shift.set(0.0);
+            scores
+                .iter()
+                .zip(evidence_of(&it.rag))
+                .for_each(|(score, evidence)| score.set(score_of(evidence)));
+        }),
         controls: sliders
             .chain([slider("Add to all four", [-10.0, 10.0, 0.5], shift), reading(says)])
             .collect::<Vec<_>>()

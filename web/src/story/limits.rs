@@ -1,32 +1,44 @@
 //! What the signals miss, on the recorded examples.
 
+use lab::{Case, Example};
 use leptos::prelude::*;
-use shared::answers::ABSTENTION;
+use shared::{Assessment, answers::ABSTENTION};
 
 use super::Chapter;
-use crate::{browser, controls::signals, state::Lab};
+use crate::{
+    browser,
+    controls::{choice, signals},
+    instrument::RESULT,
+    state::Lab,
+};
 
 pub fn limits(lab: Lab) -> Chapter {
     let examples = lab.examples.get_value();
-    let chosen = RwSignal::new(examples.len() - 1);
-    let example = move || lab.examples.read_value()[chosen.get()].clone();
-    let option = |(place, example): (usize, lab::Example)| {
-        view! { <option value=place selected=place == chosen.get_untracked()>{example.title}</option> }
+    let (count, chosen) = (examples.len(), RwSignal::new(examples.len() - 1));
+    // After the examples comes the lab's own case.
+    let titles: Vec<String> =
+        examples.into_iter().map(|it| it.title).chain(["The lab’s case".into()]).collect();
+    let assessed = move || {
+        let Some(case) = lab.examples.read_value().get(chosen.get()).map(Example::case) else {
+            return lab.shown.get().map(|shown| (shown.case, shown.assessment));
+        };
+        let assessment = lab.recorded.read().assessment(&case.query().ok()?)?.clone();
+        Some((case, assessment))
     };
-    let recorded = move || {
-        let example = example();
-        let assessment = lab.recorded.read().assessment(&example.case().query().ok()?)?.clone();
+    let shown = move |(case, assessment): (Case, Assessment)| {
+        let quoted = |place: usize| view! { <blockquote>{case.passages[place].text.clone()}</blockquote> };
         let answer = assessment.answer.as_deref().unwrap_or(ABSTENTION);
-        Some(view! {
-            <p><b>{example.question}</b></p>
-            {example.ctxs.into_iter().map(|text| view! { <blockquote>{text}</blockquote> }).collect_view()}
-            <p class="reading">{format!("Recorded answer: “{answer}”")}</p>
+        view! {
+            <p><b>{case.question.clone()}</b></p>
+            {case.read().into_iter().map(quoted).collect_view()}
+            <p class="reading">{format!("ERA says: “{answer}”")}</p>
             {signals(&assessment)}
-        })
+        }
+        .into_any()
     };
     let try_it = move |_| {
-        lab.edit(example().case());
-        browser::scroll_to("lab");
+        assessed().into_iter().for_each(|(case, _)| lab.edit(case));
+        browser::reveal(RESULT);
     };
     Chapter {
         id: "limits",
@@ -38,13 +50,12 @@ pub fn limits(lab: Lab) -> Chapter {
             "This model has 135 million parameters. It remembers little, reads short English passages, and gives \
              short answers. It is often wrong, and sometimes no signal warns of it.",
         ],
-        controls: view! {
-            <label class="field" for="limit-example">"Example"</label>
-            <select id="limit-example" on:change:target=move |event| chosen.set(event.target().value().parse().unwrap_or(0))>
-                {examples.into_iter().enumerate().map(option).collect_view()}
-            </select>
+        adopt: Box::new(move |_| chosen.set(count)),
+        controls: choice("Example", move || titles.clone(), chosen),
+        figures: view! {
+            {move || assessed().map(shown)}
+            <div class="actions"><button on:click=try_it>"Open it in the lab"</button></div>
         }
         .into_any(),
-        figures: view! { {recorded}<div class="actions"><button on:click=try_it>"Open it in the lab"</button></div> }.into_any(),
     }
 }

@@ -1,13 +1,13 @@
 //! A run's or a study's report, and apart from it the paper's figures.
 
 use gloo_file::File;
-use lab::report::{Method, Report};
+use lab::report::{MEASURES, Method, Report};
 use leptos::{prelude::*, task::spawn_local};
 
-use super::{Chapter, reading};
+use super::{Chapter, reading, scores};
 use crate::{
     browser,
-    controls::{alert, choice, dropped_files, file_button, slider, table},
+    controls::{alert, choice, dropped_files, file_button, slider},
     figures::{
         Drawing, MEMORY, Pen, SUPPORTED, figure, percent,
         plot::{self, Axis, Plot},
@@ -16,14 +16,15 @@ use crate::{
 
 const OUR_REPORTS: [(&str, &str); 2] =
     [("The shipped model", "report.json"), ("Our study on SmolLM2-135M", "study/report.json")];
-const PAPER_OVERALL_F1: [[&str; 4]; 2] =
-    [["Qwen3-8B-Base", "0.545", "0.465", "0.389"], ["Llama-3.1-8B", "0.604", "0.524", "0.465"]];
 
 /// The reports that are open, and what the reader has chosen in them.
 #[derive(Clone, Copy, Default)]
 struct Shelf {
     reports: RwSignal<Vec<(String, Report)>>,
     report: RwSignal<usize>,
+    /// From 1, since 0 is none.
+    beside: RwSignal<usize>,
+    measure: RwSignal<usize>,
     set: RwSignal<usize>,
     rival: RwSignal<usize>,
     problem: RwSignal<Option<String>>,
@@ -35,8 +36,9 @@ impl Shelf {
         let parsed = text.and_then(|text| Report::parse(&text));
         let report = parsed.map_err(|problem| self.problem.set(Some(problem))).ok()?;
         let mut reports = self.reports.write();
-        reports.retain(|(other, _)| *other != name);
-        reports.push((name, report));
+        // Every run's file has the same name.
+        let earlier = reports.iter().filter(|(other, _)| other.starts_with(&name)).count();
+        reports.push((if earlier == 0 { name } else { format!("{name} {}", earlier + 1) }, report));
         Some(reports.len() - 1)
     }
 
@@ -47,6 +49,20 @@ impl Shelf {
 
     fn shown(self) -> Report {
         self.sets().1.into_iter().nth(self.set.get()).unwrap_or_default()
+    }
+
+    fn names(self) -> Vec<String> {
+        self.reports.read().iter().map(|(name, _)| name.clone()).collect()
+    }
+
+    /// The second report shows the same test set, where it has that.
+    fn side_by_side(self) -> Vec<(String, Report)> {
+        let (shown, reports) = (self.shown(), self.reports.read());
+        let beside = self.beside.get().checked_sub(1).and_then(|place| reports.get(place));
+        let beside = beside.map(|(name, report)| {
+            (name.clone(), report.sets().find(|it| it.set == shown.set).unwrap_or(report).clone())
+        });
+        [(self.sets().0, shown)].into_iter().chain(beside).collect()
     }
 
     fn compared(self) -> Vec<Method> {
@@ -80,9 +96,16 @@ pub fn results() -> Chapter {
         }
     };
     let risks = move || risks(&shelf.compared(), wanted.get() / 100.0);
-    let standing =
-        move || shelf.compared().first().and_then(Method::standing).map(|text| view! { <p>{text}</p> });
-    let paper = PAPER_OVERALL_F1.iter().map(|row| row.map(String::from).to_vec()).collect();
+    let standing = move || match &shelf.compared()[..] {
+        [rival, era] => rival.standing(era).map(|text| view! { <p>{text}</p> }),
+        _ => None,
+    };
+    // To the share that ERA answers when it keeps only answers as sure as the lab's.
+    let adopt = move |assessment: &shared::Assessment| {
+        let curve = shelf.compared().pop().map(|era| era.risk_coverage).unwrap_or_default();
+        let point = curve.iter().find(|point| point.threshold <= assessment.confidence()).or(curve.last());
+        point.inspect(|point| wanted.set((100.0 * point.coverage).floor()));
+    };
     Chapter {
         id: "results",
         title: "Results",
@@ -92,16 +115,18 @@ pub fn results() -> Chapter {
             "The shipped model was tested on real questions with short passages. Its backbone had three examples \
              in its prompt and a tuned threshold.",
             "Our study repeats the paper’s on a model of this size. There, ERA beats every method without training, \
-             and ties with the other ways to train. The paper’s models are 60 times as large and read longer \
+             and cannot be told from the other ways to train. The paper’s models are 60 times as large and read longer \
              passages, so its figures do not compare with ours.",
             "Drop the report.json of your own run or study on the figure to see it here.",
         ],
-        controls: ().into_any(),
+        adopt: Box::new(adopt), controls: ().into_any(),
         figures: view! {
             <div on:dragover=|event| event.prevent_default() on:drop=move |event| open(dropped_files(&event))>
-                {choice("Report", move || shelf.reports.read().iter().map(|(name, _)| name.clone()).collect(), shelf.report)}
+                {choice("Report", move || shelf.names(), shelf.report)}
+                {choice("Beside it", move || [vec!["No other".into()], shelf.names()].concat(), shelf.beside)}
+                {choice("Measure", || MEASURES.iter().map(|it| it.name.into()).collect(), shelf.measure)}
                 {choice("Test set", move || shelf.sets().1.into_iter().map(|set| set.set).collect(), shelf.set)}
-                {move || scores(&shelf.shown(), shelf.sets().0)}
+                {move || scores::side_by_side(&shelf.side_by_side(), &MEASURES[shelf.measure.get()])}
                 {choice("Compare ERA with", move || shelf.shown().rivals().map(|method| method.name.clone()).collect(), shelf.rival)}
                 {standing}
                 {slider("Share answered, %", [5.0, 100.0, 1.0], wanted)}
@@ -110,40 +135,15 @@ pub fn results() -> Chapter {
                 <p><a href="study/report.html">"Our study’s whole report, with its plots"</a></p>
                 {alert(move || shelf.problem.get())}
                 {file_button("Open a report.json", open)}
-                <div class="apart">
-                    {table("The paper’s own Overall F1, which we have not reproduced".into(), &["Model", "ERA", "DTA", "Best untrained"], paper)}
-                </div>
+                <div class="apart">{scores::of_the_paper()}</div>
             </div>
         }
         .into_any(),
     }
 }
 
-fn scores(report: &Report, source: String) -> AnyView {
-    let number = |value: Option<f64>| value.map_or("not defined".into(), |value| format!("{value:.3}"));
-    let row = |method: &Method| {
-        let interval = method.interval.map_or(String::new(), |[low, high]| format!(" ({low:.2}–{high:.2})"));
-        vec![
-            method.name.clone(),
-            number(method.answer_f1),
-            number(method.abstain_f1),
-            number(method.overall_f1) + &interval,
-        ]
-    };
-    let questions = report.questions().map_or(String::new(), |count| format!(", on {count} questions"));
-    table(
-        source + &questions,
-        &["Method", "Answer F1", "Abstain F1", "Overall F1"],
-        report.methods.iter().map(row).collect(),
-    )
-}
-
 fn risks(methods: &[Method], coverage: f64) -> String {
-    let risk = |method: &Method| match method.at(coverage) {
-        Some(point) => format!("{}: {} errors.", method.name, percent(point.risk)),
-        None => format!("{} never answers so many.", method.name),
-    };
-    methods.iter().map(risk).collect::<Vec<_>>().join(" ")
+    methods.iter().map(|method| method.errors_at(coverage)).collect::<Vec<_>>().join(" ")
 }
 
 fn curves(methods: &[Method], coverage: f64, risks: String) -> Drawing {

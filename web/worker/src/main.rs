@@ -9,10 +9,11 @@ mod store;
 use std::{cell::Cell, rc::Rc};
 
 use burn_flex::{Flex, FlexDevice};
-use burn_wgpu::Wgpu;
+use burn_wgpu::{Wgpu, WgpuDevice};
+use shared::Query;
 use wasm_bindgen::prelude::*;
 use web_sys::MessageEvent;
-use worker::{Event, OwnBundle, Preference, Request};
+use worker::{Event, OwnBundle, Preference, Request, Running, Task};
 
 use crate::{
     download::Download,
@@ -30,39 +31,72 @@ fn memory_bytes() -> u64 {
     memory.buffer().unchecked_into::<js_sys::ArrayBuffer>().byte_length().into()
 }
 
-/// With the device's name.
-async fn load(preference: Preference, own: Option<OwnBundle>) -> Result<(Runner, String), Failure> {
-    let download = Download::start(own).await?;
-    Ok(match gpu::start(preference).await {
-        Ok(device) => (Runner::Gpu(Box::new(Loaded::new(download, device).await?)), "WebGPU".into()),
-        Err(why) => (Runner::Cpu(Box::new(Loaded::new(download, FlexDevice).await?)), format!("CPU ({why})")),
-    })
+/// What lasts from one request to the next.
+#[derive(Default)]
+struct Desk {
+    runner: Cell<Option<Runner>>,
+    cancelled: Cell<bool>,
 }
 
-async fn serve(slot: &Cell<Option<Runner>>, request: Request) -> Event {
+/// `gpu` is a device, or the reason to use the CPU.
+async fn load_from(
+    mut download: Download,
+    gpu: &Result<WgpuDevice, String>,
+) -> Result<(Runner, Running), Failure> {
+    let (device, calibration, runner) = match gpu {
+        Ok(device) => {
+            let loaded = Loaded::new(&mut download, device).await?;
+            ("WebGPU".into(), loaded.card.calibration.clone(), Runner::Gpu(loaded.into()))
+        }
+        Err(why) => {
+            let loaded = Loaded::new(&mut download, &FlexDevice).await?;
+            (format!("CPU ({why})"), loaded.card.calibration.clone(), Runner::Cpu(loaded.into()))
+        }
+    };
+    Ok((runner, Running { device, calibration, is_stored: download.keep().await, is_outdated: false }))
+}
+
+async fn load(preference: Preference, own: Option<OwnBundle>) -> Result<(Runner, Running), Failure> {
+    let ((offered, stored), gpu) = (Download::choices(own).await, gpu::start(preference).await);
+    let (failure, is_outdated) = match offered {
+        Ok(offered) => match load_from(offered, &gpu).await {
+            Ok(loaded) => return Ok(loaded),
+            Err(failure) => (failure, true),
+        },
+        Err(failure) => (failure, false),
+    };
+    let Some(stored) = stored else { return Err(failure) };
+    let (runner, running) = load_from(stored, &gpu).await.map_err(|_| failure)?;
+    Ok((runner, Running { is_outdated, ..running }))
+}
+
+async fn run(desk: &Desk, task: Task, query: Query) -> Event {
+    desk.cancelled.set(false);
+    let mut runner = desk.runner.take().expect("the page loads the model first");
+    let outcome = match &mut runner {
+        Runner::Gpu(loaded) => loaded.run(task, query, &desk.cancelled).await,
+        Runner::Cpu(loaded) => loaded.run(task, query, &desk.cancelled).await,
+    };
+    desk.runner.set(Some(runner));
+    match outcome {
+        Ok(outcome) => Event::Done { outcome, memory_bytes: memory_bytes() },
+        Err(model::Error::Cancelled) => Event::Cancelled,
+        Err(error @ (model::Error::Device(_) | model::Error::NotFinite)) => Event::Crashed(error.to_string()),
+        Err(error) => Event::Refused(error.to_string()),
+    }
+}
+
+async fn serve(desk: Rc<Desk>, request: Request) {
     match request {
         Request::Load { preference, own } => match load(preference, own).await {
-            Ok((runner, device)) => {
-                slot.set(Some(runner));
-                Event::Loaded { device }
+            Ok((runner, running)) => {
+                desk.runner.set(Some(runner));
+                post(&Event::Loaded(running));
             }
-            Err(failure) => Event::Refused(failure),
+            Err(failure) => post(&Event::Refused(failure)),
         },
-        Request::Run(task, query) => {
-            let mut runner = slot.take().expect("the page loads the model first");
-            let outcome = match &mut runner {
-                Runner::Gpu(loaded) => loaded.run(task, query).await,
-                Runner::Cpu(loaded) => loaded.run(task, query).await,
-            };
-            slot.set(Some(runner));
-            match outcome {
-                Ok(outcome) => Event::Done { outcome, memory_bytes: memory_bytes() },
-                Err(error @ (model::Error::Device(_) | model::Error::NotFinite)) => {
-                    Event::Crashed(error.to_string())
-                }
-                Err(error) => Event::Refused(error.to_string()),
-            }
-        }
+        Request::Run(task, query) => post(&run(&desk, task, query).await),
+        Request::Cancel => desk.cancelled.set(true),
     }
 }
 
@@ -71,12 +105,11 @@ fn main() {
         console_error_panic_hook::hook(panic);
         post(&Event::Crashed(panic.payload_as_str().unwrap_or("an internal error").to_owned()));
     }));
-    let slot = Rc::new(Cell::new(None));
+    let desk = Rc::new(Desk::default());
     let on_message = Closure::<dyn Fn(MessageEvent)>::new(move |message: MessageEvent| {
         let request = serde_json::from_str(&message.data().as_string().unwrap_or_default())
             .expect("the page sends requests");
-        let slot = Rc::clone(&slot);
-        wasm_bindgen_futures::spawn_local(async move { post(&serve(&slot, request).await) });
+        wasm_bindgen_futures::spawn_local(serve(Rc::clone(&desk), request));
     });
     scope().set_onmessage(Some(on_message.into_js_value().unchecked_ref()));
     post(&Event::Started);
