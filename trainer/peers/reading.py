@@ -35,7 +35,9 @@ def read(path: Path) -> list[Record]:
 
 
 def words(text: str) -> list[str]:
-    return re.sub(r"\b(a|an|the)\b", " ", text.lower().translate(str.maketrans("", "", string.punctuation))).split()
+    return re.sub(
+        r"\b(a|an|the)\b", " ", text.lower().translate(str.maketrans("", "", string.punctuation))
+    ).split()
 
 
 def is_right(said: Said, record: Record) -> bool:
@@ -70,14 +72,20 @@ def measures(all_said: list[Said], records: list[Record]) -> dict[str, float | N
     cases = list(zip(all_said, records, strict=True))
     answerable = [(said, record) for said, record in cases if not record.get("unanswerable")]
     answered = [(said, record) for said, record in cases if said.answer is not None]
-    sure = [(said.confidence, is_right(said, record)) for said, record in answered if said.confidence is not None]
-    supported = [(said.support, not record.get("unanswerable")) for said, record in cases if said.support is not None]
+    sure = [
+        (said.confidence, is_right(said, record)) for said, record in answered if said.confidence is not None
+    ]
+    supported = [
+        (said.support, not record.get("unanswerable")) for said, record in cases if said.support is not None
+    ]
     return {
         "F1": mean([f1(*case) for case in cases]),
         "Answerable: F1": mean([f1(*case) for case in answerable]),
         "Answerable: exact": mean([is_right(*case) for case in answerable]),
         "Answerable: F1 of 0.5 or more": mean([f1(*case) >= 0.5 for case in answerable]),
-        "Unanswerable: abstains": mean([said.answer is None for said, record in cases if record.get("unanswerable")]),
+        "Unanswerable: abstains": mean(
+            [said.answer is None for said, record in cases if record.get("unanswerable")]
+        ),
         "Unanswerable: AUROC": auroc(supported),
         "Answers": len(answered) / len(cases),
         "Answers that are exact": mean([is_right(*case) for case in answered]),
@@ -104,24 +112,37 @@ def of_reader(records: list[Record], dtype: str) -> Iterator[Said]:
     for record in records:
         text = "\n".join(passage["text"] for passage in record["ctxs"])
         tokens = tokenizer(
-            record["question"], text, truncation="only_second", return_offsets_mapping=True, return_tensors="pt"
+            record["question"],
+            text,
+            truncation="only_second",
+            return_offsets_mapping=True,
+            return_tensors="pt",
         )
         offsets = tokens.pop("offset_mapping")[0]
         output = model(**tokens)
-        starts, ends = output.start_logits[0].float().log_softmax(0), output.end_logits[0].float().log_softmax(0)
+        starts, ends = (
+            output.start_logits[0].float().log_softmax(0),
+            output.end_logits[0].float().log_softmax(0),
+        )
         inside = torch.tensor([part == 1 for part in tokens.sequence_ids()])
         allowed = (inside[:, None] & inside).triu().tril(LONGEST_SPAN)
         spans = (starts[:, None] + ends).where(allowed, -torch.inf)
         start, end = divmod(int(spans.argmax()), len(inside))
         margin = float(spans.max() - starts[0] - ends[0])
-        yield Said(text[offsets[start, 0] : offsets[end, 1]] if margin > 0 else None, margin, float(spans.max().exp()))
+        yield Said(
+            text[offsets[start, 0] : offsets[end, 1]] if margin > 0 else None,
+            margin,
+            float(spans.max().exp()),
+        )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("questions", type=Path, help="JSON lines")
     parser.add_argument("assessments", type=Path, nargs="*", help="what `era ask --json` printed for them")
-    parser.add_argument("--reader", choices=("float32", "bfloat16"), help=f"also run {READER}, in this precision")
+    parser.add_argument(
+        "--reader", choices=("float32", "bfloat16"), help=f"also run {READER}, in this precision"
+    )
     options = parser.parse_args()
     records = read(options.questions)
 

@@ -14,7 +14,9 @@ PAIRS_PER_STEP = 4
 QUESTIONS_PER_BATCH = 8
 
 
-def load(name: str, dtype: torch.dtype) -> tuple[transformers.PreTrainedModel, transformers.PreTrainedTokenizerBase]:
+def load(
+    name: str, dtype: torch.dtype
+) -> tuple[transformers.PreTrainedModel, transformers.PreTrainedTokenizerBase]:
     model = transformers.AutoModelForCausalLM.from_pretrained(name, dtype=dtype)
     return model, transformers.AutoTokenizer.from_pretrained(name)
 

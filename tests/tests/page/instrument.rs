@@ -162,6 +162,7 @@ fn the_assessment_and_a_figure_can_be_saved() {
             .for_each(|_| thread::sleep(Duration::from_millis(100)));
         scratch.read(name)
     };
+    browser.press("A passage lies");
     browser.press("Save as JSON");
     let shown = assessment(&browser);
     assert_eq!(serde_json::from_str::<Value>(&saved("assessment.json")).unwrap(), shown);

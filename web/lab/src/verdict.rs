@@ -34,7 +34,7 @@ pub fn conflicts(assessment: &Assessment) -> Vec<[Side; 2]> {
     let source =
         assessment.evidence.as_ref().map_or("The passage".into(), |it| format!("Passage {}", it.passage));
     let read = assessment.context_answer.clone().map(|answer| (source, answer));
-    let remembered = assessment.memory_answer.clone().map(|answer| ("The model’s memory".into(), answer));
+    let remembered = assessment.memory_answer.clone().map(|answer| ("Its memory".into(), answer));
     let with_memory = read.zip(remembered).filter(|_| assessment.contradiction >= CONTRADICTION_WARNING);
     between.into_iter().chain(with_memory).map(Into::into).collect()
 }

@@ -45,7 +45,7 @@ pub fn evidence(lab: Lab) -> AnyView {
             }),
         ),
         card(
-            "full", "Conflict", "dempster", "Surprise is when the passages help more, or less, than the question led it to expect. Contradiction \
+            "full conflict", "Conflict", "dempster", "Surprise is when the passages help more, or less, than the question led it to expect. Contradiction \
              is when memory and the passages name different answers.",
             pair([
                 figure("Surprise", mosaic::SIZE, move || {

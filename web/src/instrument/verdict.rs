@@ -68,7 +68,7 @@ fn answers(AssessedCase { case, unread, assessment, .. }: AssessedCase) -> AnyVi
             {notes.map(|note| view! { <p class="quiet">{note}</p> }).collect_view()}
         </div>
         <div id="backbone">
-            <p class="who">"Without ERA’s training, the same model says"</p>
+            <p class="who">"Without ERA, the model says"</p>
             <p class="answer" class:abstained=is_abstention(backbone)>{backbone.to_owned()}</p>
         </div>
         {signals(&assessment)}

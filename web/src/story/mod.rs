@@ -36,7 +36,7 @@ pub fn story(lab: Lab) -> AnyView {
     let link = |chapter: &Chapter| view! { <li><a href=format!("#{}", chapter.id)>{chapter.title}</a></li> };
     let contents = chapters.iter().map(link).collect_view();
     let chapter = |(number, Chapter { id, title, paragraphs, adopt, controls, figures }): (u8, Chapter)| {
-        let adopt = move |_| drop(lab.shown.get().map(|shown| adopt(&shown.assessment)));
+        let adopt = move |_| lab.shown.get().iter().for_each(|shown| adopt(&shown.assessment));
         view! {
             <section id=id class="chapter">
                 <div>
