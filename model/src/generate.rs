@@ -5,7 +5,7 @@ use rand::{RngExt, SeedableRng, rngs::ChaCha8Rng};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Adapter, Decoder, Error, Forest, Sampling,
+    Adapter, Decoder, Ending, Error, Forest, Sampling,
     choices::Choices,
     decoder::Cache,
     read_values,
@@ -18,17 +18,6 @@ pub const BATCH_TOKENS: usize = 4096;
 const BATCH_PROMPTS: usize = 128;
 /// Branches whose logits are held at once.
 const LOGIT_ROWS: usize = 64;
-
-/// Says where an answer stops.
-pub trait Ending: Sync {
-    /// The answer's text, once `tokens` are all of it.
-    fn finished_answer(&self, tokens: &[u32]) -> Option<String>;
-
-    /// Whether a finished answer only reached the length limit.
-    fn is_cut(&self, _tokens: &[u32]) -> bool {
-        false
-    }
-}
 
 #[derive(Clone, Debug)]
 pub struct Request {

@@ -1,72 +1,11 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Evidence, Opinion, Quadrant, SoFar, answers,
+    Evidence, Opinion, Quadrant, Query, Reading, Said, SoFar, answers,
     calibration::{Calibration, Recall},
-    decision::{LIKELY, is_supported},
+    decision::LIKELY,
     dempster::{self, Claim, Masses},
 };
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Passage {
-    #[serde(default)]
-    pub title: String,
-    pub text: String,
-}
-
-impl Passage {
-    pub fn untitled(text: impl Into<String>) -> Self {
-        Self { title: String::new(), text: text.into() }
-    }
-}
-
-/// A question and its passages, best first.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Query {
-    pub id: String,
-    pub question: String,
-    pub passages: Vec<Passage>,
-}
-
-impl Query {
-    pub fn has_passages(&self) -> bool {
-        self.passages
-            .iter()
-            .any(|passage| !passage.text.trim().is_empty() || !passage.title.trim().is_empty())
-    }
-}
-
-/// A model's output.
-#[derive(Clone, Copy, Debug)]
-pub struct Said<'a> {
-    pub text: &'a str,
-    pub probability: f64,
-}
-
-/// What the adapter made of some passages.
-#[derive(Clone, Copy, Debug)]
-pub struct Reading<'a> {
-    /// As the model saw them.
-    pub passages: &'a [String],
-    pub said: Said<'a>,
-    pub rag: Opinion,
-}
-
-impl<'a> Reading<'a> {
-    /// The answer if the passages hold it, trusted as far as the `rag` head finds it Supported.
-    pub(crate) fn claim(&self) -> Claim<'a> {
-        let text = self.said.text;
-        let held = match answers::yes_or_no(text) {
-            // No word of a passage shows whether it says yes or no.
-            Some(_) if !self.passages.is_empty() && is_supported(&self.rag) => true,
-            _ => self.passages.iter().any(|passage| answers::contains(passage, text)),
-        };
-        Claim {
-            answer: (held && !answers::is_abstention(text)).then_some(text),
-            mass: Masses::from(&self.rag).supported,
-        }
-    }
-}
 
 /// What the question alone gives.
 #[derive(Clone, Copy, Debug)]

@@ -1,4 +1,4 @@
-"""Scores ERA, its untrained backbone and an extractive reader on the same reading questions, by SQuAD 2.0's rules."""
+"""Scores ERA, its backbone and an extractive reader on the same questions, by SQuAD 2.0's rules."""
 
 import argparse
 import gzip

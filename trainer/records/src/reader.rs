@@ -91,7 +91,7 @@ impl Skipped {
                 refuse!("{source} has no record. Check the path, and that a table has rows below its header")
             }
             (_, Some(first), None) if self.count * GOOD_FOR_A_STRAY > good => return Err(first),
-            (_, Some(Error::Input(first)), None) => info!("{} records are left out. {first}", self.count),
+            (_, Some(Error::Input(first)), None) => info!("Records left out: {}. {first}", self.count),
             (_, Some(_), Some(path)) => {
                 warn!("skipped {} bad records of {source}. They are in {}", self.count, path.display());
             }
