@@ -1,9 +1,9 @@
 //! An HTTP server on the loopback interface that lives as long as its handle.
 
-use std::{sync::Arc, thread};
+use std::{io, sync::Arc, thread};
 
 use serde_json::{Value, json};
-use tiny_http::{Header, Request, Response, ResponseBox};
+use tiny_http::{HTTPVersion, Header, Request, Response, ResponseBox};
 
 pub struct Server {
     inner: Arc<tiny_http::Server>,
@@ -12,15 +12,27 @@ pub struct Server {
 
 impl Server {
     pub fn start(respond: impl Fn(&mut Request) -> ResponseBox + Send + 'static) -> Self {
+        Self::answering(move |mut request| {
+            let response = respond(&mut request);
+            request.respond(response)
+        })
+    }
+
+    /// It speaks HTTP/1.0, so no connection is kept: of several that open at once, tiny_http may leave one waiting until
+    /// another closes.
+    pub fn for_browsers(respond: impl Fn(&Request) -> ResponseBox + Send + 'static) -> Self {
+        Self::answering(move |request| {
+            let (response, mut connection) = (respond(&request), request.into_writer());
+            response.raw_print(&mut connection, HTTPVersion(1, 0), &[], false, None)?;
+            connection.flush()
+        })
+    }
+
+    fn answering(answer: impl Fn(Request) -> io::Result<()> + Send + 'static) -> Self {
         let inner = Arc::new(tiny_http::Server::http("127.0.0.1:0").unwrap());
         let (url, listener) = (format!("http://{}", inner.server_addr()), Arc::clone(&inner));
-        thread::spawn(move || {
-            for mut request in listener.incoming_requests() {
-                let response = respond(&mut request);
-                // A client may hang up at any time.
-                request.respond(response).ok();
-            }
-        });
+        // A client may hang up at any time.
+        thread::spawn(move || listener.incoming_requests().for_each(|request| drop(answer(request))));
         Self { inner, url }
     }
 }

@@ -18,10 +18,13 @@ pub fn listen(lab: Lab, presenting: RwSignal<bool>) {
                     && lab.undo.read_untracked().was_made_by_a_click(&lab.state.get_untracked()) =>
             {
                 event.prevent_default();
-                return if event.key() == "y" || event.shift_key() { () } else { lab.step_back() };
+                if event.key() != "y" && !event.shift_key() {
+                    lab.step_back();
+                }
+                return;
             }
             _ if !presenting.get_untracked() || is_command || event.alt_key() => return,
-            "Escape" => return if browser::has_open_dialog() { () } else { presenting.set(false) },
+            "Escape" if !browser::has_open_dialog() => return presenting.set(false),
             _ if browser::is_typing() => return,
             "ArrowRight" | "ArrowDown" | "PageDown" => 1,
             "ArrowLeft" | "ArrowUp" | "PageUp" => count - 1,

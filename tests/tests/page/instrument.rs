@@ -106,7 +106,7 @@ fn files_become_passages_and_too_much_text_meets_a_limit() {
     browser.script(
         "const dataTransfer = new DataTransfer();
          dataTransfer.items.add(new File(['Dropped.'], 'a.txt'));
-         document.querySelector('form').dispatchEvent(new DragEvent('drop', { dataTransfer, bubbles: true }))",
+         document.querySelector('form.card').dispatchEvent(new DragEvent('drop', { dataTransfer, bubbles: true }))",
     );
     assert_eq!(browser.value("Passage 3"), "Dropped.");
 

@@ -44,7 +44,7 @@ impl Site {
         let requests = Arc::new(Mutex::new(Vec::new()));
         let replaced = Arc::<Mutex<HashMap<String, String>>>::default();
         let (log, replacements) = (Arc::clone(&requests), Arc::clone(&replaced));
-        let server = Server::start(move |request| {
+        let server = Server::for_browsers(move |request| {
             log.lock().unwrap().push(request.url().to_owned());
             let dist = repository().join("dist");
             let Some(name) = request.url().split('?').next().unwrap().strip_prefix("/x/") else {
