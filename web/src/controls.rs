@@ -64,7 +64,7 @@ pub fn signals(assessment: &Assessment) -> AnyView {
             {meter("The passages answer it", "dempster", SUPPORTED, Masses::from(&assessment.rag).supported)}
             {meter("Memory answers it", "quadrants", SUPPORTED, assessment.memory_trust)}
             {meter("Too little evidence", "evidence", UNSURE, assessment.rag.uncertainty)}
-            {meter("The two disagree", "limits", CONFLICT, assessment.contradiction)}
+            {meter("Memory disagrees", "limits", CONFLICT, assessment.contradiction)}
         </div>
     }
     .into_any()

@@ -33,7 +33,7 @@ fn each_what_if_edits_the_text_and_asks_again() {
     assert_eq!(after("Add a distractor"), "Edda Quillon");
     assert!(browser.value("Passage 2").contains("museum"));
 
-    browser.press("Leave each one out");
+    browser.press("Leave each passage out");
     browser.find("//*[@id='passages']/li[1][.//mark[.='Edda Quillon'] and contains(., 'It mattered')]");
     browser.find("//*[@id='passages']/li[2][contains(., 'the reply is the same')]");
     browser.find("//*[@id='passages']/li[1][contains(., 'Alone, it gives “Edda Quillon”')]");

@@ -31,7 +31,7 @@ pub fn passages(lab: Lab) -> AnyView {
     let body = view! {
         <ol id="passages">{list}</ol>
         <button disabled=move || lab.case.read().read().is_empty() on:click=toggle>
-            {move || if is_probing.get() { "Stop leaving out" } else { "Leave each one out" }}
+            {move || if is_probing.get() { "Stop leaving out" } else { "Leave each passage out" }}
         </button>
     };
     let explanation = "Beside each sentence: how strongly it would believe that it has an answer, had the text ended there.";

@@ -21,7 +21,7 @@ pub fn verdict(lab: Lab) -> AnyView {
             && matches!(*lab.client.status.read(), Status::Ready(_) | Status::Loading { .. })
     });
     let origin = move || match (lab.current.read().as_ref(), &*lab.client.status.read()) {
-        (Some(AssessedCase { recorded: true, .. }), _) => "Recorded from this model",
+        (Some(AssessedCase { recorded: true, .. }), _) => "Recorded earlier. Ask runs it live",
         (Some(_), _) => "Computed on your device",
         (None, _) if !is_working.get() => "Not for your text yet: press Ask",
         (None, Status::Ready(_)) if lab.client.evidence.read().is_some() => "The evidence is in. Answering…",
