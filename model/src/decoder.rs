@@ -87,6 +87,15 @@ impl<B: Kernels> Decoder<B> {
         self.advance(forest, &mut self.cache(forest), adapter, arithmetic)
     }
 
+    /// The backbone's [`Self::states`] in one pass, for a forest that is small enough to train on.
+    pub fn reference_states(&self, forest: &Forest, arithmetic: Arithmetic) -> Rows<B> {
+        let tokens = self.tokens(forest, 0..forest.len(), arithmetic, None);
+        let through = |x, layer| self.pass(layer, &tokens, None).forward(x, None).0;
+        self.final_states(
+            (0..self.blocks.len()).fold(B::activations(B::embed(&self.embedding, &tokens.ids)), through),
+        )
+    }
+
     pub fn output(&self) -> &Vocabulary<B> {
         &self.output
     }

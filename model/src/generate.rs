@@ -8,8 +8,8 @@ use crate::{
     Adapter, Decoder, Ending, Error, Forest, Sampling,
     choices::Choices,
     decoder::Cache,
-    read_values,
-    sampling::{draw, highest, likeliest_of, log_sum_exp},
+    logits::LogitRows,
+    sampling::{draw, highest, likeliest_of},
 };
 
 /// Prompt tokens in one batch, after sharing. It bounds the cache.
@@ -132,10 +132,8 @@ impl<'a, B: Kernels> Generator<'a, B> {
                 let (branches, next_first_slot) = (std::mem::take(&mut batch.branches), batch.forest.len());
                 for branches in branches.chunks(LOGIT_ROWS) {
                     let rows = decoder.indices(branches.iter().map(|branch| branch.slot - first_slot));
-                    let logits =
-                        read_values(decoder.output().logits(&fresh.clone().select(0, rows), arithmetic))
-                            .await?;
-                    batch.step(branches, logits.chunks(decoder.config().vocabulary))?;
+                    let logits = decoder.output().logits(&fresh.clone().select(0, rows), arithmetic);
+                    batch.step(branches, &LogitRows::read(logits, batch.reach(branches)).await?)?;
                 }
                 first_slot = next_first_slot;
                 if !batch.branches.is_empty() {
@@ -205,17 +203,24 @@ impl<'a> Batch<'a, '_> {
         }
     }
 
+    fn seen<'s>(&'s self, branch: &'s Branch) -> impl Iterator<Item = u32> + 's {
+        self.requests[branch.request].prompt.iter().chain(&branch.tokens).copied()
+    }
+
+    /// How many of its likeliest tokens any of the branches needs. `None` is all, as guided decoding needs.
+    fn reach(&self, branches: &[Branch]) -> Option<usize> {
+        let most = |most: usize, branch| Some(most.max(self.sampling.reach(self.seen(branch))?));
+        branches.iter().try_fold(self.alternatives, most).filter(|_| self.choices.is_empty())
+    }
+
     /// Draws a token for every sample, given each branch's logits.
-    fn step<'l>(
-        &mut self,
-        branches: &[Branch],
-        logits: impl Iterator<Item = &'l [f32]>,
-    ) -> Result<(), Error> {
-        for (branch, logits) in branches.iter().zip(logits) {
-            let seen = self.requests[branch.request].prompt.iter().chain(&branch.tokens).copied();
+    fn step(&mut self, branches: &[Branch], logits: &LogitRows) -> Result<(), Error> {
+        for (branch, logits) in branches.iter().zip(logits.each()) {
             let candidates = match self.choices.get_mut(branch.request) {
-                Some(choices) => vec![(likeliest_of(&choices.after(&branch.tokens)?, logits), 1.0)],
-                None => self.sampling.candidates(logits, seen),
+                Some(choices) => vec![(likeliest_of(&choices.after(&branch.tokens)?, logits.values), 1.0)],
+                None => self
+                    .sampling
+                    .candidates(logits.values, self.seen(branch).filter_map(|token| logits.place_of(token))),
             };
             let generator = &mut self.generators[branch.request];
             let mut drawn: Vec<(u32, usize)> = branch
@@ -224,19 +229,22 @@ impl<'a> Batch<'a, '_> {
                 .map(|&sample| (draw(&candidates, generator.random()), sample))
                 .collect();
             drawn.sort_unstable();
-            let normaliser = log_sum_exp(logits);
+            let normaliser = logits.normaliser;
             let mut alternatives = branch.alternatives.clone();
             if self.alternatives > 0 {
-                let chance = |(token, logit)| (token, (f64::from(logit) - normaliser).exp() as f32);
-                alternatives.push(highest(logits, self.alternatives).into_iter().map(chance).collect());
+                let chance =
+                    |(place, logit)| (logits.token_at(place), (f64::from(logit) - normaliser).exp() as f32);
+                alternatives
+                    .push(highest(logits.values, self.alternatives).into_iter().map(chance).collect());
             }
             for agreeing in drawn.chunk_by(|a, b| a.0 == b.0) {
-                let token = agreeing[0].0;
+                let place = agreeing[0].0;
+                let token = logits.token_at(place);
                 self.grow(
                     token,
                     Branch {
                         tokens: [&branch.tokens[..], &[token]].concat(),
-                        log_probability: branch.log_probability + f64::from(logits[token as usize])
+                        log_probability: branch.log_probability + f64::from(logits.values[place as usize])
                             - normaliser,
                         samples: agreeing.iter().map(|&(_, sample)| sample).collect(),
                         alternatives: alternatives.clone(),

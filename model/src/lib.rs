@@ -18,6 +18,7 @@ mod ending;
 mod error;
 mod forest;
 mod generate;
+mod logits;
 mod lora;
 pub mod peft;
 mod prompt;

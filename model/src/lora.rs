@@ -62,7 +62,7 @@ impl<B: Kernels> Adapter<B> {
         let matrix = |role: Role| {
             let (range, columns) =
                 (&parts[&role].range, *parts[&role].shape.last().expect("a part has a shape"));
-            flat.clone().narrow(0, range.start, range.len()).reshape([range.len() / columns, columns])
+            B::cut_out(flat, range.start, [range.len() / columns, columns])
         };
         let lora = |layer, which| {
             let pair =
@@ -91,6 +91,6 @@ impl<B: Kernels> Adapter<B> {
         for (name, Head { weight, bias }) in HEADS.into_iter().zip(heads) {
             parts.extend([(Role::HeadWeight(name), weight), (Role::HeadBias(name), bias)]);
         }
-        Tensor::cat(self.shape.parts.iter().map(|part| parts[&part.role].clone().flatten(0, 1)).collect(), 0)
+        B::concatenate(self.shape.parts.iter().map(|part| parts[&part.role].clone()).collect())
     }
 }

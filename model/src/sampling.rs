@@ -1,5 +1,7 @@
 //! Picking the next token from a row of logits, on the host.
 
+use std::collections::HashSet;
+
 use serde::{Deserialize, Serialize};
 
 /// The filters apply in transformers' order: repetition penalty, temperature, top-k, top-p.
@@ -16,6 +18,13 @@ pub struct Sampling {
 
 impl Sampling {
     pub const GREEDY: Self = Self { temperature: 0.0, top_p: 1.0, top_k: 0, repetition_penalty: 1.0 };
+
+    /// How many of the likeliest tokens hold all that can be drawn, where `seen` may be penalised. `None` if any can be.
+    pub(crate) fn reach(&self, seen: impl Iterator<Item = u32>) -> Option<usize> {
+        let kept = if self.temperature == 0.0 { 1 } else { self.top_k };
+        let penalised = if self.repetition_penalty == 1.0 { 0 } else { seen.collect::<HashSet<_>>().len() };
+        (kept > 0 && self.repetition_penalty >= 1.0).then_some(kept.saturating_add(penalised))
+    }
 
     /// The tokens that can be drawn with their probabilities, likeliest first.
     pub(crate) fn candidates(&self, logits: &[f32], seen: impl Iterator<Item = u32>) -> Vec<(u32, f64)> {
@@ -80,12 +89,6 @@ pub(crate) fn draw(candidates: &[(u32, f64)], mut point: f64) -> u32 {
     candidates[0].0
 }
 
-/// ln Σ eᶻ
-pub(crate) fn log_sum_exp(logits: &[f32]) -> f64 {
-    let (peak, sum) = kernels::exponentials_sum(logits);
-    f64::from(peak) + sum.ln()
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -115,6 +118,17 @@ mod tests {
         let sampling = Sampling { repetition_penalty: 3.0, ..PLAIN };
         let found = sampling.candidates(&[8.0f32.ln(), 6.0f32.ln()], [0, 0].into_iter());
         assert!(found[1].0 == 0 && (found[1].1 - 0.25).abs() < 1e-6, "{found:?}");
+    }
+
+    #[test]
+    fn the_reach_allows_for_every_token_that_a_penalty_could_push_down() {
+        let reach = |top_k, repetition_penalty| {
+            Sampling { top_k, repetition_penalty, ..PLAIN }.reach([7, 8, 7].into_iter())
+        };
+        assert_eq!(
+            [reach(5, 1.0), reach(5, 1.1), reach(5, 0.9), reach(0, 1.0)],
+            [Some(5), Some(7), None, None]
+        );
     }
 
     #[test]

@@ -1,9 +1,12 @@
 //! The archive of a release: the binary, its shell completions, and the terms that travel with it.
 
-use std::env::consts::{ARCH, EXE_EXTENSION, OS};
+use std::{
+    env::consts::{ARCH, EXE_EXTENSION, OS},
+    path::PathBuf,
+};
 
 use anyhow::Result;
-use xshell::cmd;
+use xshell::{Shell, cmd};
 
 use crate::tasks::{Features, root_shell, target_folder};
 
@@ -11,15 +14,15 @@ const DOCUMENTS: [&str; 4] = ["README.md", "LICENSE-APACHE", "LICENSE-MIT", "pub
 const COMPLETIONS: [(&str, &str); 4] =
     [("bash", "era.bash"), ("zsh", "_era"), ("fish", "era.fish"), ("powershell", "_era.ps1")];
 
+pub(crate) fn build_era(shell: &Shell, profile: &str, features: Features) -> Result<PathBuf> {
+    features.cargo(shell, "build --locked -p trainer").args(["--profile", profile]).run()?;
+    let folder = target_folder(shell).join(if profile == "dev" { "debug" } else { profile });
+    Ok(folder.join("era").with_extension(EXE_EXTENSION))
+}
+
 pub fn dist(profile: &str, features: Features) -> Result<()> {
     let shell = root_shell()?;
-    features.cargo(&shell, "build --locked -p trainer").args(["--profile", profile]).run()?;
-    let target = target_folder(&shell);
-    let era = target
-        .join(if profile == "dev" { "debug" } else { profile })
-        .join("era")
-        .with_extension(EXE_EXTENSION);
-
+    let (era, target) = (build_era(&shell, profile, features)?, target_folder(&shell));
     let name = format!(
         "era-{}-{ARCH}-{OS}{}",
         env!("CARGO_PKG_VERSION"),

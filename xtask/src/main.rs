@@ -37,6 +37,12 @@ enum Command {
         #[command(flatten)]
         features: Features,
     },
+    /// Pack `era` and a script that checks and times it, for a Linux machine with a card and no network
+    CardKit {
+        /// Cargo's profile
+        #[arg(long, default_value = "release")]
+        profile: String,
+    },
     /// Run the slow checks: 20 kills, a file of 1 GB, adapters in PEFT, and the page at length and on WebGPU
     Soak(Features),
     /// Trunk's hook: put the model, its recorded examples and the service worker beside the page
@@ -51,6 +57,7 @@ fn main() -> anyhow::Result<()> {
         Command::Demo { adapter, port, features } => xtask::demo(adapter.as_deref(), port, features),
         Command::Build { adapter, features } => xtask::build(adapter.as_deref(), features),
         Command::Dist { profile, features } => xtask::dist(&profile, features),
+        Command::CardKit { profile } => xtask::card_kit(&profile),
         Command::Soak(features) => xtask::soak(features),
         Command::Stage => xtask::stage(),
     }

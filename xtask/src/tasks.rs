@@ -59,8 +59,18 @@ pub fn test() -> Result<()> {
 
     tools::browsers_and_vulkan(&shell)?;
     cargo(&shell, "test --locked").run()?;
+    dry_run_on_cuda()?;
     cmd!(web, "trunk build --release").env("ERA_BINARY", native_binary(&shell)).run()?;
     Ok(cargo(&shell, "test --locked --test page -- --ignored --test-threads 1 --skip soak_").run()?)
+}
+
+fn dry_run_on_cuda() -> Result<()> {
+    if cfg!(not(target_os = "linux")) {
+        return Ok(());
+    }
+    let shell = root_shell()?;
+    tools::nvidia_wheels(&shell)?;
+    Ok(cargo(&shell, "test --locked --test dry_run -- --ignored").run()?)
 }
 
 pub fn check_imports() -> Result<()> {

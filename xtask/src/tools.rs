@@ -163,3 +163,10 @@ pub fn python(shell: &Shell, name: &str, requirements: &[&str]) -> Result<PathBu
     cmd!(shell, "{python} -m pip install --quiet --disable-pip-version-check {requirements...}").run()?;
     Ok(python)
 }
+
+/// Puts a Python on the PATH that has NVRTC and CUDA's headers.
+pub fn nvidia_wheels(shell: &Shell) -> Result<()> {
+    let wheels = ["nvrtc", "runtime", "nvcc", "cccl"].map(|name| format!("nvidia-cuda-{name}-cu12==12.8.*"));
+    python(shell, "nvidia", &wheels.each_ref().map(String::as_str))?;
+    prepend_to_path(shell, &tools_folder("nvidia")?)
+}

@@ -98,6 +98,7 @@ pub fn against_reference<B: Kernels>(
         }
         check.products_of_views();
         check.row_operations();
+        check.highest();
         check.attention(training);
         check.log_probs(training);
     }
@@ -262,9 +263,29 @@ impl<B: Kernels> Check<'_, B> {
         }
     }
 
+    fn highest(&mut self) {
+        let (rows, width) = (self.random.within(1..5), self.random.size());
+        // Rounding makes ties.
+        let (x, count) = ((self.rows(rows, width) * 20.0).round(), width.min(self.random.within(1..40)));
+        let Some(found) = B::highest(&self.up(&x), count) else { return };
+        let expected = |row: &[f32]| {
+            let mut order: Vec<usize> = (0..width).collect();
+            order.sort_by(|&a, &b| row[b].partial_cmp(&row[a]).expect("they are finite"));
+            order[..count]
+                .iter()
+                .map(|&at| row[at])
+                .chain(order[..count].iter().map(|&at| at as f32))
+                .collect::<Vec<_>>()
+        };
+        let expected: Vec<f32> = values(x).chunks(width).flat_map(expected).collect();
+        self.note("likeliest tokens", Operands::F32, &values(found), &expected);
+    }
+
     fn attention(&mut self, arithmetic: Arithmetic) {
+        // Sometimes more than a GPU's tile.
+        let most = [90, 90, 90, 300][self.random.within(0..4)];
         let (tokens, keys, group) =
-            (self.random.within(1..90), self.random.within(1..4), self.random.within(1..4));
+            (self.random.within(1..most), self.random.within(1..4), self.random.within(1..4));
         let size = [self.random.within(2..20), 64, 72, 128][self.random.within(0..4)];
         let runs = |token: usize| {
             let cut = self.random.within(0..token + 1);

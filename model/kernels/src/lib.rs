@@ -46,6 +46,12 @@ pub struct Qkv<Activations> {
     pub values: Activations,
 }
 
+impl<A> Qkv<A> {
+    pub fn map<Other>(self, each: impl Fn(A) -> Other) -> Qkv<Other> {
+        Qkv { queries: each(self.queries), keys: each(self.keys), values: each(self.values) }
+    }
+}
+
 /// The cosine and sine of each token's rotary angles, `[tokens, head_dim / 2]`.
 #[derive(Clone, Debug)]
 pub struct Rotation<B: Backend> {
@@ -119,7 +125,7 @@ pub trait Kernels: Backend {
     /// The matrix's rows at `ids`.
     fn embed(matrix: &Self::Matrix, ids: &[u32]) -> Rows<Self>;
 
-    /// The output of each of the layers, which share the input `x`.
+    /// The output of each of the layers, which share the input `x` and their dropout's keys.
     fn project<const N: usize>(
         x: &Self::Activations,
         layers: [Linear<'_, Self>; N],
@@ -194,6 +200,22 @@ pub trait Kernels: Backend {
 
     /// Each row's probabilities, and its ln Σ eᶻ as `[tokens, 1]`.
     fn probabilities(logits: Rows<Self>) -> [Rows<Self>; 2];
+
+    /// For each row its `count` highest values, best first, and then their columns. The lower column wins a tie.
+    /// `None` where reading all the values costs nothing.
+    fn highest(_logits: &Rows<Self>, _count: usize) -> Option<Rows<Self>> {
+        None
+    }
+
+    /// A matrix from the values at `start` and after. It undoes [`Self::concatenate`].
+    fn cut_out(flat: &Tensor<Self, 1>, start: usize, shape: [usize; 2]) -> Rows<Self> {
+        flat.clone().narrow(0, start, shape[0] * shape[1]).reshape(shape)
+    }
+
+    /// The values of each, in row-major order.
+    fn concatenate(parts: Vec<Rows<Self>>) -> Tensor<Self, 1> {
+        Tensor::cat(parts.into_iter().map(|part| part.flatten(0, 1)).collect(), 0)
+    }
 
     /// Partial sums of x², which the caller adds up.
     fn sums_of_squares(x: Tensor<Self, 1>) -> Tensor<Self, 1>;

@@ -17,11 +17,12 @@ const NO_TIMESTAMPS: &str = "Object.defineProperty(GPUAdapter.prototype, 'featur
 const INVALID_SHADERS: &str = "
     const create = GPUDevice.prototype.createShaderModule;
     GPUDevice.prototype.createShaderModule = function () { return create.call(this, { code: 'nonsense' }); };";
+/// A message of 0 destroys it, and one of 1 makes an error that nothing catches.
 const LOSABLE_DEVICE: &str = "
     const request = GPUAdapter.prototype.requestDevice;
     GPUAdapter.prototype.requestDevice = async function (options) {
         const device = await request.call(this, options);
-        new BroadcastChannel('lose').onmessage = () => device.destroy();
+        new BroadcastChannel('lose').onmessage = ({ data }) => data ? device.createBuffer({ size: 4, usage: 0 }) : device.destroy();
         return device;
     };";
 
@@ -66,15 +67,17 @@ fn a_tiny_model_runs_on_webgpu_and_without_it() {
 
 #[test]
 #[ignore = "needs the built page"]
-fn a_lost_device_hands_over_to_the_cpu() {
+fn a_lost_or_failing_device_hands_over_to_the_cpu() {
     let scratch = Scratch::default();
     let site = Site::tiny(&scratch, LOSABLE_DEVICE);
-    let browser = site.open(&SOFTWARE_WEBGPU, "?device=webgpu");
-    assert_matches_the_command(&browser, &scratch, QUESTION);
-    assert_runs_on(&browser, "WebGPU");
-    browser.script("new BroadcastChannel('lose').postMessage(0)");
-    assert_matches_the_command(&browser, &scratch, "who painted the bridge");
-    assert_runs_on(&browser, "CPU (the first attempt failed)");
+    for message in [0, 1] {
+        let browser = site.open(&SOFTWARE_WEBGPU, "?device=webgpu");
+        assert_matches_the_command(&browser, &scratch, QUESTION);
+        assert_runs_on(&browser, "WebGPU");
+        browser.script(&format!("new BroadcastChannel('lose').postMessage({message})"));
+        assert_matches_the_command(&browser, &scratch, "who painted the bridge");
+        assert_runs_on(&browser, "CPU (the first attempt failed)");
+    }
 }
 
 #[test]

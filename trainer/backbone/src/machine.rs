@@ -46,9 +46,6 @@ impl Machine {
                 refuse!("--devices names {device} twice. List each card once");
             }
         }
-        if devices.len() > 1 {
-            devices[0].require_links().map_err(|cause| Error::Input(format!("{cause}. Or use one card")))?;
-        }
         let free_bytes = if devices[0] == Device::CPU {
             free_host_bytes().map(|bytes| bytes / devices.len() as u64)
         } else {

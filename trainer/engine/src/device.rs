@@ -68,13 +68,6 @@ impl Device {
         std::mem::discriminant(&self.0) == std::mem::discriminant(&other.0)
     }
 
-    /// Whether tensors can move between two of this kind.
-    pub fn require_links(self) -> Result<(), String> {
-        #[cfg(feature = "cuda")]
-        self.cuda_index().map(|_| kernels::cuda::nccl()).transpose()?;
-        Ok(())
-    }
-
     /// The free memory of a CUDA card. wgpu does not tell.
     pub fn free_bytes(self) -> Option<u64> {
         #[cfg(feature = "cuda")]
@@ -166,7 +159,7 @@ pub fn findings(compute: Compute) -> Vec<Finding> {
 
 #[cfg(feature = "cuda")]
 fn cuda(index: usize) -> Result<Device, String> {
-    kernels::cuda::probe(index).map(|()| Device(Kind::Cuda(index)))
+    kernels::cuda::prepare(index, &support::files::cache()).map(|()| Device(Kind::Cuda(index)))
 }
 
 #[cfg(feature = "cuda")]
@@ -174,11 +167,11 @@ fn cuda_findings() -> Vec<Finding> {
     use kernels::cuda;
 
     let version = |(major, minor): cuda::Version| format!("CUDA {major}.{minor}");
+    let toolkit = cuda::toolkit(&support::files::cache());
     let mut findings = vec![
         ("NVIDIA driver".into(), cuda::card_count().and(cuda::driver()).map(version)),
+        ("CUDA headers".into(), toolkit.map(|folder| folder.join("include").display().to_string())),
         ("NVRTC".into(), cuda::nvrtc().map(version)),
-        ("CUDA headers".into(), cuda::headers().map(|folder| folder.display().to_string())),
-        ("NCCL".into(), cuda::nccl().map(|()| "for several cards".into())),
     ];
     let describe = |card: cuda::GpuInfo| {
         format!("{}, {} of {} GiB free", card.name, card.free_bytes >> 30, card.total_bytes >> 30)

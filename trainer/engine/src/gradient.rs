@@ -124,8 +124,14 @@ pub fn reference_log_probs<'a, B: Kernels>(
     arithmetic: Arithmetic,
 ) -> Result<Vec<LogProbs>, Error> {
     let packed = &Packed::new(pairs, false);
-    Ok(Readout::new(decoder, packed, decoder.states(&packed.forest, None, arithmetic), false, arithmetic)?
-        .log_probs(packed))
+    Ok(Readout::new(
+        decoder,
+        packed,
+        decoder.reference_states(&packed.forest, arithmetic),
+        false,
+        arithmetic,
+    )?
+    .log_probs(packed))
 }
 
 /// The gradient of the pairs' summed loss. `loss` maps a pair's number and outputs to their gradient.

@@ -80,7 +80,9 @@ impl MemoryEstimate<'_> {
         let (config, tokens) = (self.config, plan.micro_batch_tokens.max(longest) as u64);
         let kept = if plan.recompute { F32 * config.hidden as u64 } else { self.block_activations() };
         let adapter = F32 * ADAPTER_COPIES * AdapterShape::new(config, self.rank, 1.0).parameters() as u64;
-        self.total(adapter + config.layers as u64 * tokens * kept + self.working(tokens, tokens, 3))
+        // A tile of queries sees little more than the pairs at its two ends.
+        let slots = tokens.min(2 * longest as u64);
+        self.total(adapter + config.layers as u64 * tokens * kept + self.working(tokens, slots, 3))
             + if plan.keep_weights { self.kept_weights() } else { 0 }
     }
 

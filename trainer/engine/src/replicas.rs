@@ -1,19 +1,13 @@
 //! Data parallelism: a copy of the decoder on each device, each with its share of the work.
 
-use std::{
-    panic::resume_unwind,
-    sync::{Arc, Mutex, PoisonError},
-    thread,
-};
+use std::{panic::resume_unwind, ptr, sync::Arc, thread};
 
 use burn::tensor::Tensor;
 use kernels::Kernels;
-use model::Decoder;
+use model::{Decoder, read_values};
+use pollster::block_on;
 
 use crate::{Error, device_failure::unless_failed};
-
-/// A transfer between cards blocks both of them, so there is one at a time.
-static TRANSFER: Mutex<()> = Mutex::new(());
 
 #[derive(Clone)]
 pub struct Replicas<B: Kernels>(Arc<[Decoder<B>]>);
@@ -56,14 +50,26 @@ impl<B: Kernels> Replicas<B> {
         unless_failed(self.at_once(run).into_iter().collect::<Result<_, _>>())
     }
 
-    pub fn copy_for(&self, replica: &Decoder<B>, vector: &Tensor<B, 1>) -> Tensor<B, 1> {
-        let _alone = TRANSFER.lock().unwrap_or_else(PoisonError::into_inner);
-        vector.clone().to_device(replica.device())
+    /// A vector of the first replica's, for `replica`.
+    pub fn copy_for(
+        &self,
+        replica: &Decoder<B>,
+        vector: &Tensor<B, 1>,
+    ) -> Result<Tensor<B, 1>, model::Error> {
+        if ptr::eq(replica, self.first()) { Ok(vector.clone()) } else { through_host(vector, replica) }
     }
 
-    /// The sum of each replica's vector, on the first device.
-    pub fn add_up(&self, vectors: Vec<Tensor<B, 1>>) -> Tensor<B, 1> {
-        let copies = vectors.iter().map(|vector| self.copy_for(self.first(), vector));
-        copies.reduce(|sum, vector| B::run(|| sum + vector)).expect("there is a replica")
+    /// A vector of `replica`'s, for the first.
+    pub fn copy_from(
+        &self,
+        replica: &Decoder<B>,
+        vector: Tensor<B, 1>,
+    ) -> Result<Tensor<B, 1>, model::Error> {
+        if ptr::eq(replica, self.first()) { Ok(vector) } else { through_host(&vector, self.first()) }
     }
+}
+
+/// The adapter is small, and Burn's own transfer would need NCCL.
+fn through_host<B: Kernels>(vector: &Tensor<B, 1>, to: &Decoder<B>) -> Result<Tensor<B, 1>, model::Error> {
+    Ok(Tensor::from_floats(&block_on(read_values(vector.clone()))?[..], to.device()))
 }

@@ -98,7 +98,7 @@ impl<'a, B: Kernels> Trainer<'a, B> {
         Ok(self.settings.objective.learned_weight.then(read).transpose()?.map(|gate| gate[0]))
     }
 
-    /// One replica's work: the gradient of the summed loss of its pairs.
+    /// One replica's work: the gradient of the summed loss of its pairs, on the first device.
     fn accumulate(
         &self,
         decoder: &Decoder<B>,
@@ -109,7 +109,7 @@ impl<'a, B: Kernels> Trainer<'a, B> {
         let seed =
             [seed as u32, (seed >> 32) as u32, self.momentum.time as u32].into_iter().fold(0, kernels::mix);
         let (weights, dropout) =
-            (self.replicas.copy_for(decoder, &self.weights), DropoutPlan { rate: dropout, seed });
+            (self.replicas.copy_for(decoder, &self.weights)?, DropoutPlan { rate: dropout, seed });
         let adapter = Adapter::from_flat(&self.shape, &weights);
         let (mut sum, mut tally) = (weights.zeros_like(), Tally::default());
         let gate = self.gate(&weights)?;
@@ -148,7 +148,7 @@ impl<'a, B: Kernels> Trainer<'a, B> {
             tally.references.extend(references);
             tally.tokens += packed.tokens();
         }
-        Ok((sum, tally))
+        Ok((self.replicas.copy_from(decoder, sum)?, tally))
     }
 
     fn mean_gradient(&mut self, step: Step<'_>) -> Result<(Tensor<B, 1>, Tally), Error> {
@@ -164,8 +164,8 @@ impl<'a, B: Kernels> Trainer<'a, B> {
         }
         self.references
             .extend(step.pairs.iter().map(|pair| reference_key(pair)).zip(all.references.iter().copied()));
-        let sum = self.replicas.add_up(sums);
-        Ok((B::run(|| sum / step.pairs.len().max(1) as f32), all))
+        let sum = || sums.into_iter().reduce(Tensor::add).expect("there is a replica");
+        Ok((B::run(|| sum() / step.pairs.len().max(1) as f32), all))
     }
 
     /// Returns the gradient's norm.

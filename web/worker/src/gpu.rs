@@ -1,5 +1,7 @@
 //! Deciding whether WebGPU can be trusted with the model.
 
+use std::sync::Arc;
+
 use burn::tensor::{Tensor, TensorData};
 use burn_flex::{Flex, FlexDevice};
 use burn_wgpu::{RuntimeOptions, Wgpu, WgpuDevice, graphics::WebGpu, init_setup_async};
@@ -37,6 +39,9 @@ pub async fn start(preference: Preference) -> Result<WgpuDevice, String> {
     let (found, expected) = (known_answer::<Wgpu>(&device).await, known_answer::<Flex>(&FlexDevice).await);
     match found.ok().zip(expected.ok()) {
         Some((found, expected)) if found.iter().zip(&expected).all(|(a, b)| (a - b).abs() < 1e-3) => {
+            // From here on nothing checks its results, so an error must end the work.
+            let end_work = |cause| post(&Event::Crashed(format!("the GPU failed: {cause}")));
+            setup.device.on_uncaptured_error(Arc::new(end_work));
             Ok(device)
         }
         _ => Err("WebGPU failed a check of its arithmetic".into()),
@@ -83,5 +88,7 @@ async fn known_answer<B: Kernels>(device: &B::Device) -> Result<Vec<f32>, model:
     let plan = B::attention_plan(&causal, Heads { queries: 2, keys: 1, size: head_dim }, device);
     let [keys, values] = [(); 2].map(|()| B::activations(wave(tokens, head_dim)));
     let attended = B::attend(Qkv { queries, keys, values }, &plan, Arithmetic::F32);
-    model::read_values(B::rows(B::swiglu(x, attended))).await
+    // One token takes the kernel that decodes.
+    let decoded = B::logits(wave(1, 70), &frozen, Arithmetic::F32);
+    model::read_values(Tensor::cat(vec![B::rows(B::swiglu(x, attended)), decoded], 0)).await
 }

@@ -1,83 +1,74 @@
-//! Attention as matrix products around one masked softmax.
+//! Attention as matrix products around one masked softmax. Each tile of queries meets only the slots that it sees.
 
-use burn::tensor::{Tensor, TensorData, backend::Backend as BurnBackend};
-use burn_cubecl::BoolElement;
+use std::ops::Range;
+
+use burn_cubecl::tensor::CubeTensor;
 
 use super::{
-    Backend, Gpu,
-    launch::{raw, wrap},
-    multiply, rowwise,
+    Gpu,
+    launch::upload,
+    product::{multiply, transposed},
+    softmax::{self, BITS, Visible},
+    tiles::Tiles,
 };
-use crate::{Heads, Mask, Qkv, Rows};
+use crate::{Heads, Mask, Qkv};
 
-/// Finite, because WGSL has no literal for −∞.
-const HIDDEN: f32 = -1e30;
-
-pub struct MemoryPlan<B: BurnBackend> {
-    /// `[tokens, slots]`, to add to the scores.
-    bias: Rows<B>,
+pub struct Plan<R: Gpu> {
+    queries: Tiles<R>,
+    slots: Tiles<R>,
+    visible: Visible<R>,
     heads: Heads,
 }
 
-impl<B: BurnBackend> MemoryPlan<B> {
-    pub fn new(mask: &Mask, heads: Heads, device: &B::Device) -> Self {
-        let shape = [mask.0.len(), mask.slots()];
-        let mut bias = vec![HIDDEN; shape[0] * shape[1]];
-        for (row, runs) in bias.chunks_mut(shape[1]).zip(&mask.0) {
-            runs.iter().for_each(|run| row[run.clone()].fill(0.0));
+fn seen_by(tokens: &[Vec<Range<usize>>], slots: usize) -> Vec<usize> {
+    let mut seen = vec![false; slots];
+    tokens.iter().flatten().for_each(|run| seen[run.clone()].fill(true));
+    (0..slots).filter(|&slot| seen[slot]).collect()
+}
+
+impl<R: Gpu> Plan<R> {
+    pub fn new(mask: &Mask, heads: Heads, device: &R::Device) -> Self {
+        let (tokens, slot_count): (Vec<usize>, _) = ((0..mask.0.len()).collect(), mask.slots());
+        let asking: Vec<Vec<usize>> = tokens.chunks(R::QUERY_TILE).map(<[_]>::to_vec).collect();
+        let seen: Vec<Vec<usize>> =
+            mask.0.chunks(R::QUERY_TILE).map(|tile| seen_by(tile, slot_count)).collect();
+        let queries = Tiles::new(&asking, [heads.queries, heads.size], device);
+        let slots = Tiles::new(&seen, [heads.keys, heads.size], device);
+
+        let words = slots.width().div_ceil(BITS);
+        let mut bits = vec![0; asking.len() * queries.width() * words];
+        for (token, (row, runs)) in bits.chunks_mut(words).zip(&mask.0).enumerate() {
+            for run in runs {
+                let first = seen[token / R::QUERY_TILE].partition_point(|&slot| slot < run.start);
+                (first..first + run.len()).for_each(|place| row[place / BITS] |= 1 << (place % BITS));
+            }
         }
-        Self { bias: Tensor::from_data(TensorData::new(bias, shape), device), heads }
-    }
-}
-
-/// `[tokens, heads · head_dim]` as `[kv_heads, group · tokens, head_dim]`.
-fn by_head<B: BurnBackend>(x: Rows<B>, Heads { keys, size, .. }: Heads) -> Tensor<B, 3> {
-    let [tokens, width] = x.dims();
-    x.reshape([tokens, width / size, size]).swap_dims(0, 1).reshape([
-        keys,
-        tokens * width / size / keys,
-        size,
-    ])
-}
-
-fn by_token<B: BurnBackend>(x: Tensor<B, 3>, tokens: usize) -> Rows<B> {
-    let [kv_heads, rows, head_dim] = x.dims();
-    x.reshape([kv_heads * rows / tokens, tokens, head_dim]).swap_dims(0, 1).flatten(1, 2)
-}
-
-/// A batch for each key-value head, with the query heads that share it stacked as extra rows.
-pub struct Grouped<R: Gpu, Bool: BoolElement> {
-    queries: Tensor<Backend<R, Bool>, 3>,
-    keys: Tensor<Backend<R, Bool>, 3>,
-    values: Tensor<Backend<R, Bool>, 3>,
-    weights: Tensor<Backend<R, Bool>, 3>,
-    tokens: usize,
-    heads: Heads,
-}
-
-impl<R: Gpu, Bool: BoolElement> Grouped<R, Bool> {
-    pub fn new(inputs: Qkv<Rows<Backend<R, Bool>>>, plan: &MemoryPlan<Backend<R, Bool>>) -> Self {
-        let ([tokens, slots], heads) = (plan.bias.dims(), plan.heads);
-        let [keys, values] = [inputs.keys, inputs.values].map(|all| all.narrow(0, 0, slots));
-        let [queries, keys, values] = [inputs.queries, keys, values].map(|x| by_head(x, heads));
-        let scores = multiply(queries.clone(), keys.clone().transpose());
-        let [weights, _] = rowwise::softmax(raw(scores), raw(plan.bias.clone()), heads.scale());
-        Self { queries, keys, values, weights: wrap(weights), tokens, heads }
+        let visible = Visible { bits: upload(&bits, device), tile: queries.width(), heads: heads.queries };
+        Self { queries, slots, visible, heads }
     }
 
-    pub fn forward(self) -> Rows<Backend<R, Bool>> {
-        by_token(multiply(self.weights, self.values), self.tokens)
+    /// A batch for each tile and key-value head, with the query heads that share it stacked as extra rows.
+    fn tiled(&self, inputs: Qkv<CubeTensor<R>>) -> (Qkv<CubeTensor<R>>, CubeTensor<R>) {
+        let [keys, values] = [inputs.keys, inputs.values].map(|x| self.slots.gather(&x, 1));
+        let queries = self.queries.gather(&inputs.queries, self.heads.group());
+        let scores = multiply(&queries, transposed(keys.clone()));
+        let [weights, _] = softmax::forward(scores, Some(&self.visible), self.heads.scale(), R::OPERAND);
+        (Qkv { queries, keys, values }, weights)
     }
 
-    pub fn backward(self, grad: Rows<Backend<R, Bool>>) -> Qkv<Rows<Backend<R, Bool>>> {
-        let (slots, grad) = (self.keys.dims()[1], by_head(grad, self.heads));
-        let weights_grad = multiply(grad.clone(), self.values.transpose());
+    pub fn forward(&self, inputs: Qkv<CubeTensor<R>>) -> CubeTensor<R> {
+        let (tiled, weights) = self.tiled(inputs);
+        self.queries.scatter(multiply(&weights, tiled.values))
+    }
+
+    pub fn backward(&self, grad: CubeTensor<R>, inputs: Qkv<CubeTensor<R>>) -> Qkv<CubeTensor<R>> {
+        let ((tiled, weights), grad) = (self.tiled(inputs), self.queries.gather(&grad, self.heads.group()));
         let scores_grad =
-            wrap(rowwise::softmax_backward(raw(weights_grad), raw(self.weights.clone()), self.heads.scale()));
+            softmax::backward(multiply(&grad, transposed(tiled.values)), &weights, self.heads.scale());
         Qkv {
-            queries: by_token(multiply(scores_grad.clone(), self.keys), self.tokens),
-            keys: by_token(multiply(scores_grad.transpose(), self.queries), slots),
-            values: by_token(multiply(self.weights.transpose(), grad), slots),
+            queries: self.queries.scatter(multiply(&scores_grad, tiled.keys)),
+            keys: self.slots.scatter(multiply(&transposed(scores_grad), tiled.queries)),
+            values: self.slots.scatter(multiply(&transposed(weights), grad)),
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Passing Burn's tensors to kernels.
+//! Passing Burn's tensors to kernels. They go as arrays, since CubeCL uploads the shape of a tensor at each launch.
 
 use burn::tensor::{DType, Shape, Tensor, TensorPrimitive};
 use burn_cubecl::{
@@ -12,6 +12,10 @@ use super::Backend;
 
 /// Units in a cube: WebGPU's default limit.
 pub const UNITS: usize = 256;
+
+/// The values in one wide store: WGSL's longest vector.
+pub const QUAD: usize = 4;
+pub type Quad<E> = Vector<E, Const<QUAD>>;
 
 pub fn raw<R: CubeRuntime, Bool: BoolElement, const D: usize>(
     tensor: Tensor<Backend<R, Bool>, D>,
@@ -59,4 +63,9 @@ pub fn cubes<R: CubeRuntime>(beside: &CubeTensor<R>, count: usize) -> CubeCount 
 /// At least one unit for each value.
 pub fn units<R: CubeRuntime>(tensor: &CubeTensor<R>) -> CubeCount {
     cubes(tensor, tensor.meta.num_elements().div_ceil(UNITS))
+}
+
+/// At least one unit for each [`Quad`].
+pub fn quads<R: CubeRuntime>(tensor: &CubeTensor<R>) -> CubeCount {
+    cubes(tensor, tensor.meta.num_elements().div_ceil(QUAD * UNITS))
 }

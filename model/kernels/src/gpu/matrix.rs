@@ -10,7 +10,9 @@ use burn_cubecl::{
 };
 
 use super::{
-    launch::{UNITS, array, cube, cubes, empty, units, upload},
+    Gpu,
+    launch::{QUAD, Quad, UNITS, array, cube, cubes, empty, units, upload},
+    pointwise::copy,
     rowwise::across_cube,
 };
 use crate::{
@@ -20,6 +22,9 @@ use crate::{
 
 /// Up to this many tokens, reading the weights once for each costs less than dequantising them.
 pub const FEW_TOKENS: usize = 4;
+
+/// CubeCL copies an upload twice on the host, so a matrix goes in parts.
+const UPLOAD_WORDS: usize = 2 << 20;
 
 #[derive(Clone)]
 pub struct Matrix<R: CubeRuntime> {
@@ -32,34 +37,64 @@ pub struct Matrix<R: CubeRuntime> {
     precision: Precision,
 }
 
-/// The weight for `input` in the row that begins at the word `row`.
+/// The weights from the input `first`, a multiple of four, in the row that begins at the word `row`. Past the last input
+/// they are finite.
 #[cube]
-fn weight(words: &Array<u32>, row: usize, input: usize, #[comptime] precision: Precision) -> f32 {
+fn weights(
+    words: &Array<u32>,
+    row: usize,
+    first: usize,
+    inputs: usize,
+    #[comptime] precision: Precision,
+) -> Quad<f32> {
+    let mut values = Quad::<f32>::zeroed();
     if comptime![precision == Precision::Nf4] {
-        let block = row + input / BLOCK * BLOCK_WORDS;
-        let shift = (input % CODES_PER_WORD * 4) as u32;
-        let code = (words[block + 1 + input % BLOCK / CODES_PER_WORD] >> shift) & 15;
-        f32::reinterpret(words[code as usize]) * f32::reinterpret(words[block])
-    } else if comptime![precision == Precision::BF16] {
-        f32::reinterpret((words[row + input / 2] >> (input % 2 * 16) as u32) << 16)
+        let block = row + first / BLOCK * BLOCK_WORDS;
+        let codes = words[block + 1 + first % BLOCK / CODES_PER_WORD] >> (first % CODES_PER_WORD * 4) as u32;
+        let scale = f32::reinterpret(words[block]);
+        #[unroll]
+        for lane in 0..QUAD {
+            let code = (codes >> (4 * lane) as u32) & 15;
+            values[lane] = f32::reinterpret(words[code as usize]) * scale;
+        }
     } else {
-        f32::reinterpret(words[row + input])
+        #[unroll]
+        for lane in 0..QUAD {
+            let input = first + lane;
+            if input < inputs {
+                values[lane] = if comptime![precision == Precision::BF16] {
+                    f32::reinterpret((words[row + input / 2] >> (input % 2 * 16) as u32) << 16)
+                } else {
+                    f32::reinterpret(words[row + input])
+                };
+            }
+        }
     }
+    values
 }
 
+/// One cube for each row, padding included.
 #[cube(launch)]
 fn dequantise_kernel<E: Float>(
     words: &Array<u32>,
-    out: &mut Array<E>,
+    out: &mut Array<Quad<E>>,
     start: usize,
     row_words: usize,
+    outputs: usize,
     inputs: usize,
+    row_quads: usize,
     #[comptime] precision: Precision,
     #[define(E)] _element: StorageType,
 ) {
-    let at = ABSOLUTE_POS;
-    if at < out.len() {
-        out[at] = E::cast_from(weight(words, start + at / inputs * row_words, at % inputs, precision));
+    let row = CUBE_POS;
+    if row * row_quads < out.len() {
+        for at in range_stepped(UNIT_POS as usize, row_quads, UNITS) {
+            let mut values = Quad::<f32>::zeroed();
+            if row < outputs && at * QUAD < inputs {
+                values = weights(words, start + row * row_words, at * QUAD, inputs, precision);
+            }
+            out[row * row_quads + at] = Vector::cast_from(values);
+        }
     }
 }
 
@@ -73,7 +108,14 @@ fn rows_kernel(
 ) {
     let at = ABSOLUTE_POS;
     if at < out.len() {
-        out[at] = weight(words, starts[at / inputs] as usize, at % inputs, precision);
+        let input = at % inputs;
+        let values = weights(words, starts[at / inputs] as usize, input - input % QUAD, inputs, precision);
+        #[unroll]
+        for lane in 0..QUAD {
+            if lane == input % QUAD {
+                out[at] = values[lane];
+            }
+        }
     }
 }
 
@@ -91,9 +133,14 @@ fn project_kernel(
     let at = usize::min(CUBE_POS, out.len() - 1);
     let (inputs, outputs) = (x.len() / tokens, out.len() / tokens);
     let mut sum = 0.0f32;
-    for input in range_stepped(UNIT_POS as usize, inputs, UNITS) {
-        sum += x[at / outputs * inputs + input]
-            * weight(words, start + at % outputs * row_words, input, precision);
+    for first in range_stepped(UNIT_POS as usize * QUAD, inputs, UNITS * QUAD) {
+        let values = weights(words, start + at % outputs * row_words, first, inputs, precision);
+        #[unroll]
+        for lane in 0..QUAD {
+            if first + lane < inputs {
+                sum += x[at / outputs * inputs + first + lane] * values[lane];
+            }
+        }
     }
     let total = across_cube(sum, false);
     if UNIT_POS == 0 {
@@ -101,23 +148,25 @@ fn project_kernel(
     }
 }
 
-impl<R: CubeRuntime> Matrix<R> {
+impl<R: Gpu> Matrix<R> {
     pub fn upload(weights: Weights, device: &R::Device) -> Self {
         let weights = weights.for_kernels();
         let (shape, precision, row_words) = (weights.shape, weights.precision, weights.row_words());
-        let mut words = CODE_BOOK.map(f32::to_bits).to_vec();
-        words.reserve_exact(shape[0] * row_words);
-        (0..shape[0]).for_each(|row| words.extend(weights.words(row)));
-        drop(weights);
+        let (book, start) = (upload::<R>(&CODE_BOOK.map(f32::to_bits), device), CODE_BOOK.len());
+        let allocate = |book| empty(&book, [start + shape[0] * row_words], DType::U32);
         // The general pools would reserve pages far larger than the matrix.
-        let words = R::client(device).memory_persistent_allocation(words, |words| upload(&words, device));
-        Self {
-            words: words.expect("it has no way to fail"),
-            start: CODE_BOOK.len(),
-            row_words,
-            shape,
-            precision,
+        let words =
+            book.client.memory_persistent_allocation(book.clone(), allocate).expect("it has no way to fail");
+        copy(&book, 0..start, &words, 0);
+        let rows_at_once = UPLOAD_WORDS.div_ceil(row_words);
+        for first in (0..shape[0]).step_by(rows_at_once) {
+            let rows = first..shape[0].min(first + rows_at_once);
+            let part: Vec<u32> = rows.flat_map(|row| weights.words(row)).collect();
+            copy(&upload(&part, device), 0..part.len(), &words, start + first * row_words);
+            // CubeCL keeps the host's copy until then. A failure shows again at the first read.
+            words.client.flush().ok();
         }
+        Self { words, start, row_words, shape, precision }
     }
 
     pub fn part(&self, outputs: Range<usize>) -> Self {
@@ -129,20 +178,28 @@ impl<R: CubeRuntime> Matrix<R> {
     }
 
     /// `[outputs, inputs]`
-    pub fn dequantised(&self, dtype: DType) -> CubeTensor<R> {
+    pub fn shape(&self) -> [usize; 2] {
+        self.shape
+    }
+
+    /// As a product's operand.
+    pub fn dequantised(&self) -> CubeTensor<R> {
         let Self { words, start, row_words, shape, precision } = self;
-        let out = empty(words, *shape, dtype);
+        let [rows, width] = shape.map(R::aligned);
+        let out = empty(words, [rows, width], R::OPERAND);
         dequantise_kernel::launch(
             &words.client,
-            units(&out),
+            cubes(&out, rows),
             cube(),
             array(words),
             array(&out),
             *start,
             *row_words,
+            shape[0],
             shape[1],
+            width / QUAD,
             *precision,
-            dtype.into(),
+            R::OPERAND.into(),
         );
         out
     }

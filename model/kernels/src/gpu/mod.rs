@@ -10,8 +10,10 @@ mod matrix;
 mod pointwise;
 mod product;
 mod rowwise;
+mod softmax;
 #[cfg(feature = "wgpu")]
 mod tiled;
+mod tiles;
 
 use std::ops::Range;
 
@@ -19,10 +21,10 @@ use burn::tensor::{DType, Tensor};
 use burn_cubecl::{BoolElement, CubeBackend, CubeRuntime, cubecl::stream_id::StreamId, tensor::CubeTensor};
 
 use self::{
-    launch::{raw, wrap},
+    launch::{empty, raw, upload, wrap},
     lora::Lora,
     matrix::Matrix,
-    product::multiply,
+    product::{multiply, operand, transposed, without_padding},
 };
 use crate::{
     Arithmetic, Heads, Kernels, Linear, LoraPair, Mask, Operands, Path, Precision, Qkv, Rotation, Rows,
@@ -38,44 +40,58 @@ pub trait Gpu: CubeRuntime {
         Operands::Bf16 => DType::BF16,
         _ => DType::F32,
     };
-    /// Their sides are padded to a multiple of this. Tensor cores load 16 bytes at a time, and every other
-    /// alignment would be a slower kernel to compile and tune.
-    const ALIGNMENT: usize = 8;
+    /// Their sides are padded to a multiple of this, which is one of four.
+    const ALIGNMENT: usize;
+    /// The queries that share their keys in attention: a multiple of the alignment.
+    const QUERY_TILE: usize;
 
-    /// Of two matrices, or of two batches of them.
-    fn product(left: CubeTensor<Self>, right: CubeTensor<Self>) -> CubeTensor<Self>;
+    fn aligned(side: usize) -> usize {
+        side.next_multiple_of(Self::ALIGNMENT)
+    }
+
+    /// Of two matrices, or of two batches of them. It fills and returns `out`.
+    fn product(left: CubeTensor<Self>, right: CubeTensor<Self>, out: CubeTensor<Self>) -> CubeTensor<Self>;
 }
 
 #[cfg(feature = "cuda")]
 impl Gpu for burn_cubecl::cubecl::cuda::CudaRuntime {
     const PATH: Path = Path { operands: Operands::Bf16, instructions: "tensor cores" };
+    // Burn compiles another product for each way in which a shape fails to divide into its tiles.
+    const ALIGNMENT: usize = 64;
+    const QUERY_TILE: usize = 128;
 
-    fn product(left: CubeTensor<Self>, right: CubeTensor<Self>) -> CubeTensor<Self> {
+    fn product(left: CubeTensor<Self>, right: CubeTensor<Self>, out: CubeTensor<Self>) -> CubeTensor<Self> {
         // Tuning compiles a dozen kernels, at a second each. Only the large layers repay that.
         let (left_shape, right_shape, rank) = (left.meta.shape(), right.meta.shape(), left.meta.rank());
         let large = rank == 2
             && left_shape[0] * left_shape[1] * right_shape[1] >= crate::LARGE_PRODUCT.iter().product();
-        tuned::product(left, right, large)
+        tuned::product(left, right, out, large)
     }
 }
 
 #[cfg(feature = "wgpu")]
 impl Gpu for burn_wgpu::WgpuRuntime {
     const PATH: Path = Path { operands: Operands::F32, instructions: "WebGPU" };
-    // It needs no padding. Natively it keeps CUDA's, so that the tests on Vulkan cover that.
-    #[cfg(target_arch = "wasm32")]
-    const ALIGNMENT: usize = 1;
+    const ALIGNMENT: usize = 4;
+    const QUERY_TILE: usize = 64;
 
-    fn product(left: CubeTensor<Self>, right: CubeTensor<Self>) -> CubeTensor<Self> {
-        tiled::product(left, right)
+    fn product(left: CubeTensor<Self>, right: CubeTensor<Self>, out: CubeTensor<Self>) -> CubeTensor<Self> {
+        tiled::product(left, right, out)
     }
+}
+
+fn dropout_keys<R: Gpu, Bool: BoolElement>(
+    layers: &[Linear<'_, Backend<R, Bool>>],
+    device: &R::Device,
+) -> Option<CubeTensor<R>> {
+    layers.iter().find_map(|layer| layer.dropout).map(|dropout| upload(dropout.keys, device))
 }
 
 impl<R: Gpu, Bool: BoolElement> Kernels for Backend<R, Bool> {
     type Activations = Rows<Self>;
     type Matrix = Matrix<R>;
-    type Lora = Lora<R, Bool>;
-    type AttentionPlan = attention::MemoryPlan<Self>;
+    type Lora = Lora<R>;
+    type AttentionPlan = attention::Plan<R>;
 
     fn run<T: Send>(work: impl FnOnce() -> T + Send) -> T {
         // Each new thread would otherwise get a stream, and with it a memory pool, of its own.
@@ -107,11 +123,11 @@ impl<R: Gpu, Bool: BoolElement> Kernels for Backend<R, Bool> {
     }
 
     fn lora(pair: LoraPair<Self>, scale: f32) -> Self::Lora {
-        Lora { pair, scale }
+        Lora::new(raw(pair.a), raw(pair.b), scale)
     }
 
     fn attention_plan(mask: &Mask, heads: Heads, device: &R::Device) -> Self::AttentionPlan {
-        attention::MemoryPlan::new(mask, heads, device)
+        attention::Plan::new(mask, heads, device)
     }
 
     fn embed(matrix: &Matrix<R>, ids: &[u32]) -> Rows<Self> {
@@ -121,11 +137,19 @@ impl<R: Gpu, Bool: BoolElement> Kernels for Backend<R, Bool> {
     fn project<const N: usize>(
         x: &Rows<Self>,
         layers: [Linear<'_, Self>; N],
-        arithmetic: Arithmetic,
+        _: Arithmetic,
     ) -> [Rows<Self>; N] {
+        let (keys, [tokens, _], x) = (dropout_keys(&layers, &x.device()), x.dims(), raw(x.clone()));
+        let shared = (tokens > matrix::FEW_TOKENS).then(|| operand(x.clone()));
         layers.map(|Linear { matrix, lora, dropout }| {
-            let updates = lora.into_iter().map(|lora| lora.forward(x.clone(), dropout));
-            updates.fold(Self::logits(x.clone(), matrix, arithmetic), Tensor::add)
+            let base = match &shared {
+                Some(x) => {
+                    let product = multiply(x, transposed(matrix.dequantised()));
+                    raw(without_padding::<R, Bool>(product, [tokens, matrix.shape()[0]]))
+                }
+                None => matrix.project_few(x.clone()),
+            };
+            wrap(lora.into_iter().fold(base, |base, lora| lora.add_to(base, &x, dropout.zip(keys.as_ref()))))
         })
     }
 
@@ -135,34 +159,38 @@ impl<R: Gpu, Bool: BoolElement> Kernels for Backend<R, Bool> {
         layers: [Linear<'_, Self>; N],
         arithmetic: Arithmetic,
     ) -> (Rows<Self>, [Option<LoraPair<Self>>; N]) {
-        let mut sum = None;
+        let (keys, x) = (dropout_keys(&layers, &x.device()), raw(x.clone()));
+        let bases = grads
+            .iter()
+            .zip(&layers)
+            .map(|(grad, layer)| raw(Self::logits_backward(grad.clone(), layer.matrix, arithmetic)));
+        let mut sum = bases.reduce(pointwise::add).expect("there is a layer");
         let pairs = std::array::from_fn(|at| {
-            let (&Linear { matrix, lora, dropout }, grad) = (&layers[at], &grads[at]);
-            let (update, pair) = lora.map(|lora| lora.backward(grad.clone(), x.clone(), dropout)).unzip();
-            let base = Self::logits_backward(grad.clone(), matrix, arithmetic);
-            sum = Some(sum.take().into_iter().chain(update).fold(base, Tensor::add));
-            pair
+            let (Linear { lora, dropout, .. }, grad) = (&layers[at], raw(grads[at].clone()));
+            let [with_share, a, b] = (*lora)?.backward(sum.clone(), &grad, &x, dropout.zip(keys.as_ref()));
+            sum = with_share;
+            Some(LoraPair { a: wrap(a), b: wrap(b) })
         });
-        (sum.expect("there is a layer"), pairs)
+        (wrap(sum), pairs)
     }
 
-    fn logits(states: Rows<Self>, matrix: &Matrix<R>, _: Arithmetic) -> Rows<Self> {
-        match states.dims() {
-            [..=matrix::FEW_TOKENS, _] => wrap(matrix.project_few(raw(states))),
-            _ => multiply(states, wrap::<R, Bool, 2>(matrix.dequantised(R::OPERAND)).transpose()),
-        }
+    fn logits(states: Rows<Self>, matrix: &Matrix<R>, arithmetic: Arithmetic) -> Rows<Self> {
+        let [logits] = Self::project(&states, [Linear::frozen(matrix)], arithmetic);
+        logits
     }
 
     fn logits_backward(grad: Rows<Self>, matrix: &Matrix<R>, _: Arithmetic) -> Rows<Self> {
-        multiply(grad, wrap(matrix.dequantised(R::OPERAND)))
+        let shape = [grad.dims()[0], matrix.shape()[1]];
+        without_padding(multiply(&operand(raw(grad)), matrix.dequantised()), shape)
     }
 
     fn product(left: Rows<Self>, right: Rows<Self>) -> Rows<Self> {
-        multiply(left, right)
+        let shape = [left.dims()[0], right.dims()[1]];
+        without_padding(multiply(&operand(raw(left)), operand(raw(right))), shape)
     }
 
     fn add(x: Rows<Self>, other: &Rows<Self>) -> Rows<Self> {
-        x + other.clone()
+        wrap(pointwise::add(raw(x), raw(other.clone())))
     }
 
     fn rms_norm(x: Rows<Self>, norm_weight: Tensor<Self, 1>, epsilon: f32) -> Rows<Self> {
@@ -191,7 +219,7 @@ impl<R: Gpu, Bool: BoolElement> Kernels for Backend<R, Bool> {
     }
 
     fn attend(inputs: Qkv<Rows<Self>>, plan: &Self::AttentionPlan, _: Arithmetic) -> Rows<Self> {
-        attention::Grouped::new(inputs, plan).forward()
+        wrap(plan.forward(inputs.map(raw)))
     }
 
     fn attend_backward(
@@ -200,7 +228,7 @@ impl<R: Gpu, Bool: BoolElement> Kernels for Backend<R, Bool> {
         plan: &Self::AttentionPlan,
         _: Arithmetic,
     ) -> Qkv<Rows<Self>> {
-        attention::Grouped::new(inputs, plan).backward(grad)
+        plan.backward(raw(grad), inputs.map(raw)).map(wrap)
     }
 
     fn write_rows(stored: Option<Rows<Self>>, start: usize, new: Rows<Self>, spare: usize) -> Rows<Self> {
@@ -209,8 +237,22 @@ impl<R: Gpu, Bool: BoolElement> Kernels for Backend<R, Bool> {
     }
 
     fn probabilities(logits: Rows<Self>) -> [Rows<Self>; 2] {
-        let no_mask = Rows::<Self>::zeros([1, logits.dims()[1]], &logits.device());
-        rowwise::softmax(raw(logits), raw(no_mask), 1.0).map(wrap)
+        softmax::forward(raw(logits), None, 1.0, DType::F32).map(wrap)
+    }
+
+    fn highest(logits: &Rows<Self>, count: usize) -> Option<Rows<Self>> {
+        Some(wrap(rowwise::highest(raw(logits.clone()), count)))
+    }
+
+    fn cut_out(flat: &Tensor<Self, 1>, start: usize, shape: [usize; 2]) -> Rows<Self> {
+        let flat = raw(flat.clone());
+        let out = empty(&flat, shape, DType::F32);
+        pointwise::copy(&flat, start..start + shape[0] * shape[1], &out, 0);
+        wrap(out)
+    }
+
+    fn concatenate(parts: Vec<Rows<Self>>) -> Tensor<Self, 1> {
+        wrap(pointwise::concatenate(parts.into_iter().map(raw).collect()))
     }
 
     fn sums_of_squares(x: Tensor<Self, 1>) -> Tensor<Self, 1> {

@@ -1,13 +1,15 @@
 //! Kernels with one unit for each value.
 
+use std::ops::Range;
+
+use burn::tensor::DType;
 use burn_cubecl::{
     CubeRuntime,
     cubecl::{self, prelude::*},
     tensor::CubeTensor,
 };
 
-use super::launch::{array, cube, empty_like, units, upload};
-use crate::{Dropout, dropout::MIXERS};
+use super::launch::{UNITS, array, cube, cubes, empty, empty_like, units};
 
 #[cube(launch)]
 fn rope_kernel(
@@ -100,44 +102,40 @@ pub fn swiglu_backward<R: CubeRuntime>(
     grads
 }
 
-/// [`crate::mix`]
-#[cube]
-fn mix(key: u32, value: u32) -> u32 {
-    let mut hash = key ^ ((value + 1) * comptime![MIXERS[0]]);
-    hash = (hash ^ (hash >> 16)) * comptime![MIXERS[1]];
-    hash = (hash ^ (hash >> 13)) * comptime![MIXERS[2]];
-    hash ^ (hash >> 16)
-}
-
 #[cube(launch)]
-fn dropout_kernel(
-    x: &Array<f32>,
-    keys: &Array<u32>,
-    out: &mut Array<f32>,
-    width: usize,
-    cutoff: u32,
-    scale: f32,
-) {
+fn add_kernel(x: &Array<f32>, other: &Array<f32>, out: &mut Array<f32>) {
     let at = ABSOLUTE_POS;
     if at < out.len() {
-        out[at] = select(mix(keys[at / width], (at % width) as u32) < cutoff, 0.0, x[at] * scale);
+        out[at] = x[at] + other[at];
     }
 }
 
-pub fn dropout<R: CubeRuntime>(x: CubeTensor<R>, dropout: Dropout<'_>) -> CubeTensor<R> {
-    let keys: Vec<u32> = (0..x.meta.shape()[0]).map(|token| dropout.key(token)).collect();
-    let (keys, out, width) = (upload::<R>(&keys, &x.device), empty_like(&x), x.meta.shape()[1]);
-    let (cutoff, scale) = (dropout.cutoff(), dropout.scale());
-    dropout_kernel::launch(
-        &x.client,
-        units(&x),
-        cube(),
-        array(&x),
-        array(&keys),
-        array(&out),
-        width,
-        cutoff,
-        scale,
-    );
+pub fn add<R: CubeRuntime>(x: CubeTensor<R>, other: CubeTensor<R>) -> CubeTensor<R> {
+    let out = empty_like(&x);
+    add_kernel::launch(&x.client, units(&x), cube(), array(&x), array(&other), array(&out));
+    out
+}
+
+#[cube(launch)]
+fn copy_kernel(from: &Array<u32>, to: &mut Array<u32>, from_start: usize, to_start: usize, length: usize) {
+    let at = ABSOLUTE_POS;
+    if at < length {
+        to[to_start + at] = from[from_start + at];
+    }
+}
+
+/// The 32-bit values of `from` in `range`, to `start` in `to`.
+pub fn copy<R: CubeRuntime>(from: &CubeTensor<R>, range: Range<usize>, to: &CubeTensor<R>, start: usize) {
+    let count = cubes(to, range.len().div_ceil(UNITS));
+    copy_kernel::launch(&to.client, count, cube(), array(from), array(to), range.start, start, range.len());
+}
+
+pub fn concatenate<R: CubeRuntime>(parts: Vec<CubeTensor<R>>) -> CubeTensor<R> {
+    let length = |part: &CubeTensor<R>| part.meta.num_elements();
+    let out = empty(&parts[0], [parts.iter().map(length).sum::<usize>()], DType::F32);
+    parts.iter().fold(0, |start, part| {
+        copy(part, 0..length(part), &out, start);
+        start + length(part)
+    });
     out
 }

@@ -1,85 +1,89 @@
 //! Hands a product's operands to a runtime in its precision, and padded to its alignment.
 
-use burn::tensor::Tensor as BurnTensor;
+use burn::tensor::{DType, Tensor as BurnTensor};
 use burn_cubecl::{
-    BoolElement,
+    BoolElement, CubeRuntime,
     cubecl::{self, prelude::*},
     tensor::CubeTensor,
 };
 
 use super::{
     Backend, Gpu,
-    launch::{array, cube, empty, raw, units, wrap},
+    launch::{QUAD, Quad, array, cube, empty, quads, wrap},
 };
 
-/// The value at `row` and `column` of the matrix `batch`, or 0 outside it.
-#[cube]
-pub fn padded<E: Float>(
-    tensor: &Tensor<E>,
-    batch: usize,
-    row: usize,
-    column: usize,
-    #[comptime] rank: usize,
-) -> f32 {
-    let mut value = 0.0f32;
-    if row < tensor.shape(rank - 2) && column < tensor.shape(rank - 1) {
-        value = f32::cast_from(
-            tensor
-                [batch * tensor.stride(0) + row * tensor.stride(rank - 2) + column * tensor.stride(rank - 1)],
-        );
-    }
-    value
-}
-
 #[cube(launch)]
-fn operand_kernel<I: Float, O: Float>(
-    x: &Tensor<I>,
-    out: &mut Array<O>,
+fn operand_kernel<E: Float>(
+    x: &Array<f32>,
+    out: &mut Array<Quad<E>>,
+    width: usize,
     rows: usize,
     columns: usize,
-    #[comptime] rank: usize,
-    #[define(I, O)] _elements: [StorageType; 2],
+    row_stride: usize,
+    column_stride: usize,
+    #[define(E)] _element: StorageType,
 ) {
     let at = ABSOLUTE_POS;
     if at < out.len() {
-        out[at] =
-            O::cast_from(padded::<I>(x, at / (rows * columns), at / columns % rows, at % columns, rank));
+        let (row, first) = (at * QUAD / width, at * QUAD % width);
+        let mut values = Quad::<f32>::zeroed();
+        #[unroll]
+        for lane in 0..QUAD {
+            if row < rows && first + lane < columns {
+                values[lane] = x[row * row_stride + (first + lane) * column_stride];
+            }
+        }
+        out[at] = Vector::cast_from(values);
     }
 }
 
-fn operand<R: Gpu>(x: CubeTensor<R>) -> CubeTensor<R> {
-    let (mut shape, rank) = (x.meta.shape().clone(), x.meta.rank());
-    (rank - 2..rank).for_each(|axis| shape[axis] = shape[axis].next_multiple_of(R::ALIGNMENT));
-    if x.dtype == R::OPERAND && shape == *x.meta.shape() {
+/// A matrix in f32, or a transposed view of one, in row-major order with zeros around it.
+pub fn padded_to<R: CubeRuntime>(x: CubeTensor<R>, shape: [usize; 2], dtype: DType) -> CubeTensor<R> {
+    let [rows, columns] = x.meta.shape().dims();
+    if dtype == x.dtype && shape == [rows, columns] && x.is_contiguous() {
         return x;
     }
-    let (rows, columns, elements) = (shape[rank - 2], shape[rank - 1], [x.dtype.into(), R::OPERAND.into()]);
-    let out = empty(&x, shape, R::OPERAND);
+    let (stored, [row_stride, column_stride]) =
+        if x.meta.strides()[1] == 1 { (x, [columns, 1]) } else { (transposed(x), [1, rows]) };
+    let out = empty(&stored, shape, dtype);
     operand_kernel::launch(
         &out.client,
-        units(&out),
+        quads(&out),
         cube(),
-        x.into_tensor_arg(),
+        array(&stored),
         array(&out),
+        shape[1],
         rows,
         columns,
-        rank,
-        elements,
+        row_stride,
+        column_stride,
+        dtype.into(),
     );
     out
 }
 
-/// Of two matrices or two batches of them, with any strides.
-pub fn multiply<R: Gpu, Bool: BoolElement, const D: usize>(
-    left: BurnTensor<Backend<R, Bool>, D>,
-    right: BurnTensor<Backend<R, Bool>, D>,
-) -> BurnTensor<Backend<R, Bool>, D> {
-    let (rows, columns) = (left.dims()[D - 2], right.dims()[D - 1]);
-    let [left, right] = [left, right].map(|x| {
-        // Copying a transposed view as it lies keeps the reads in order.
-        let is_transposed = raw(x.clone()).meta.strides()[D - 1] != 1;
-        let flip = |x: BurnTensor<Backend<R, Bool>, D>| if is_transposed { x.transpose() } else { x };
-        raw(flip(wrap(operand(raw(flip(x))))))
-    });
-    wrap::<R, Bool, D>(R::product(left, right)).narrow(D - 2, 0, rows).narrow(D - 1, 0, columns)
+pub fn operand<R: Gpu>(x: CubeTensor<R>) -> CubeTensor<R> {
+    let shape = x.meta.shape().dims().map(R::aligned);
+    padded_to(x, shape, R::OPERAND)
+}
+
+/// A view, of a matrix or of each in a batch.
+pub fn transposed<R: CubeRuntime>(mut x: CubeTensor<R>) -> CubeTensor<R> {
+    let rank = x.meta.rank();
+    x.meta.swap(rank - 2, rank - 1);
+    x
+}
+
+/// Of two operands or two batches of them. It keeps their padding.
+pub fn multiply<R: Gpu>(left: &CubeTensor<R>, right: CubeTensor<R>) -> CubeTensor<R> {
+    let (mut shape, last) = (left.meta.shape().clone(), left.meta.rank() - 1);
+    shape[last] = right.meta.shape()[last];
+    R::product(left.clone(), right, empty(left, shape, DType::F32))
+}
+
+pub fn without_padding<R: Gpu, Bool: BoolElement>(
+    product: CubeTensor<R>,
+    [rows, columns]: [usize; 2],
+) -> BurnTensor<Backend<R, Bool>, 2> {
+    wrap::<R, Bool, 2>(product).slice([0..rows, 0..columns])
 }

@@ -11,6 +11,9 @@ use burn_cubecl::{
 
 use super::launch::{UNITS, array, cube, cubes, empty, empty_like};
 
+/// Past any score, and finite, because WGSL has no literal for ∞.
+pub const BEYOND: f32 = 1e30;
+
 /// The sum or the largest of the cube's values, for every unit.
 #[cube]
 pub fn across_cube(value: f32, #[comptime] largest: bool) -> f32 {
@@ -34,7 +37,7 @@ pub fn across_cube(value: f32, #[comptime] largest: bool) -> f32 {
 }
 
 #[cube]
-fn row_start(values: usize, width: usize) -> usize {
+pub fn row_start(values: usize, width: usize) -> usize {
     usize::min(CUBE_POS * width, values - width)
 }
 
@@ -102,92 +105,35 @@ pub fn rms_norm_backward<R: CubeRuntime>(
     out
 }
 
+/// Each round finds the best value that ranks after the last round's.
 #[cube(launch)]
-fn softmax_kernel(
-    scores: &Array<f32>,
-    bias: &Array<f32>,
-    out: &mut Array<f32>,
-    log_sums: &mut Array<f32>,
-    width: usize,
-    scale: f32,
-) {
-    let start = row_start(scores.len(), width);
-    let bias_start = start % bias.len();
-    let mut own = scores[start] * scale + bias[bias_start];
-    for at in range_stepped(UNIT_POS as usize, width, UNITS) {
-        own = f32::max(own, scores[start + at] * scale + bias[bias_start + at]);
-    }
-    let highest = across_cube(own, true);
-    let mut sum = 0.0f32;
-    for at in range_stepped(UNIT_POS as usize, width, UNITS) {
-        sum += f32::exp(scores[start + at] * scale + bias[bias_start + at] - highest);
-    }
-    let total = across_cube(sum, false);
-    for at in range_stepped(UNIT_POS as usize, width, UNITS) {
-        out[start + at] = f32::exp(scores[start + at] * scale + bias[bias_start + at] - highest) / total;
-    }
-    if UNIT_POS == 0 {
-        log_sums[start / width] = highest + f32::ln(total);
+fn highest_kernel(x: &Array<f32>, out: &mut Array<f32>, width: usize, count: usize) {
+    let start = row_start(x.len(), width);
+    let mut last = f32::new(BEYOND);
+    let mut last_place = 0.0f32;
+    for round in 0..count {
+        let mut best = f32::new(-BEYOND);
+        let mut place = 0.0f32;
+        for at in range_stepped(UNIT_POS as usize, width, UNITS) {
+            let value = x[start + at];
+            if value > best && (value < last || (value == last && at as f32 > last_place)) {
+                best = value;
+                place = at as f32;
+            }
+        }
+        last = across_cube(best, true);
+        last_place = -across_cube(select(best == last, -place, f32::new(-BEYOND)), true);
+        if UNIT_POS == 0 {
+            out[start / width * 2 * count + round] = last;
+            out[start / width * 2 * count + count + round] = last_place;
+        }
     }
 }
 
-/// The softmax of `scale` · scores + bias along the last axis, and each row's ln Σ eᶻ. The rows of `bias` repeat.
-pub fn softmax<R: CubeRuntime>(scores: CubeTensor<R>, bias: CubeTensor<R>, scale: f32) -> [CubeTensor<R>; 2] {
-    let width = bias.meta.shape()[1];
-    let rows = scores.meta.num_elements() / width;
-    let outputs = [empty_like(&scores), empty(&scores, [rows, 1], DType::F32)];
-    let [out, log_sums] = outputs.each_ref().map(array);
-    softmax_kernel::launch(
-        &bias.client,
-        cubes(&bias, rows),
-        cube(),
-        array(&scores),
-        array(&bias),
-        out,
-        log_sums,
-        width,
-        scale,
-    );
-    outputs
-}
-
-#[cube(launch)]
-fn softmax_backward_kernel(
-    grad: &Array<f32>,
-    weights: &Array<f32>,
-    out: &mut Array<f32>,
-    width: usize,
-    scale: f32,
-) {
-    let start = row_start(grad.len(), width);
-    let mut dot = 0.0f32;
-    for at in range_stepped(start + UNIT_POS as usize, start + width, UNITS) {
-        dot += grad[at] * weights[at];
-    }
-    let expected = across_cube(dot, false);
-    for at in range_stepped(start + UNIT_POS as usize, start + width, UNITS) {
-        out[at] = weights[at] * (grad[at] - expected) * scale;
-    }
-}
-
-/// The gradient of the scores, `[batch, rows, width]`, from that of their softmax `weights`.
-pub fn softmax_backward<R: CubeRuntime>(
-    grad: CubeTensor<R>,
-    weights: CubeTensor<R>,
-    scale: f32,
-) -> CubeTensor<R> {
-    let (out, width) = (empty_like(&grad), grad.meta.shape()[2]);
-    let rows = cubes(&grad, grad.meta.num_elements() / width);
-    softmax_backward_kernel::launch(
-        &grad.client,
-        rows,
-        cube(),
-        array(&grad),
-        array(&weights),
-        array(&out),
-        width,
-        scale,
-    );
+pub fn highest<R: CubeRuntime>(x: CubeTensor<R>, count: usize) -> CubeTensor<R> {
+    let [rows, width] = x.meta.shape().dims();
+    let out = empty(&x, [rows, 2 * count], DType::F32);
+    highest_kernel::launch(&x.client, cubes(&x, rows), cube(), array(&x), array(&out), width, count);
     out
 }
 

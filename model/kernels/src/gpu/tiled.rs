@@ -1,22 +1,29 @@
 //! WebGPU's matrix product. Burn's own tunes itself on each new shape, which stalls a page for minutes.
 
-use burn::tensor::DType;
 use burn_cubecl::{
     CubeRuntime,
     cubecl::{self, prelude::*},
     tensor::CubeTensor,
 };
 
-use super::{
-    launch::{UNITS, cube, cubes, empty},
-    product::padded,
-};
+use super::launch::{UNITS, cube, cubes};
 
 /// A cube's units form a square of this side. It is also the depth of one step.
 const SIDE: usize = UNITS.isqrt();
 /// Each unit sums a square of this side.
 const OWNED: usize = 4;
 const TILE: usize = SIDE * OWNED;
+
+/// The value at `row` and `column` of the matrix `batch`, or 0 outside it.
+#[cube]
+fn padded(tensor: &Tensor<f32>, batch: usize, row: usize, column: usize, #[comptime] rank: usize) -> f32 {
+    let mut value = 0.0f32;
+    if row < tensor.shape(rank - 2) && column < tensor.shape(rank - 1) {
+        value = tensor
+            [batch * tensor.stride(0) + row * tensor.stride(rank - 2) + column * tensor.stride(rank - 1)];
+    }
+    value
+}
 
 #[cube(launch)]
 fn tiled_kernel(
@@ -45,9 +52,9 @@ fn tiled_kernel(
         #[unroll]
         for part in 0..OWNED {
             lefts[(part * SIDE + y) * SIDE + x] =
-                padded::<f32>(left, batch, first_row + part * SIDE, start + x, rank);
+                padded(left, batch, first_row + part * SIDE, start + x, rank);
             rights[y * TILE + part * SIDE + x] =
-                padded::<f32>(right, batch, start + y, first_column + part * SIDE, rank);
+                padded(right, batch, start + y, first_column + part * SIDE, rank);
         }
         sync_cube();
         for step in 0..SIDE {
@@ -72,12 +79,15 @@ fn tiled_kernel(
 }
 
 /// Of two matrices or two batches of them, with any strides.
-pub fn product<R: CubeRuntime>(left: CubeTensor<R>, right: CubeTensor<R>) -> CubeTensor<R> {
-    let (mut shape, rank) = (left.meta.shape().clone(), left.meta.rank());
-    let depth = std::mem::replace(&mut shape[rank - 1], right.meta.shape()[rank - 1]);
+pub fn product<R: CubeRuntime>(
+    left: CubeTensor<R>,
+    right: CubeTensor<R>,
+    out: CubeTensor<R>,
+) -> CubeTensor<R> {
+    let (shape, rank) = (out.meta.shape(), out.meta.rank());
+    let depth = left.meta.shape()[rank - 1];
     let batches = if rank == 3 { shape[0] } else { 1 };
     let tiles = cubes(&left, batches * shape[rank - 2].div_ceil(TILE) * shape[rank - 1].div_ceil(TILE));
-    let out = empty(&left, shape, DType::F32);
     let (left, right) = (left.into_tensor_arg(), right.into_tensor_arg());
     tiled_kernel::launch(
         &out.client,

@@ -8,13 +8,14 @@ use burn_cubecl::{
     tensor::CubeTensor,
 };
 
-/// The batched product of two tensors of one type, summed and returned in f32.
+/// The batched product of two tensors of one type, summed in f32 and written to `out`.
 #[inline(never)]
 pub fn product(
     left: CubeTensor<CudaRuntime>,
     right: CubeTensor<CudaRuntime>,
+    out: CubeTensor<CudaRuntime>,
     tune: bool,
 ) -> CubeTensor<CudaRuntime> {
     let strategy = if tune { MatmulStrategy::Autotune } else { MatmulStrategy::Cube };
-    matmul(left, right, None, strategy, DType::F32).expect("both strategies fall back and never refuse")
+    matmul(left, right, Some(out), strategy, DType::F32).expect("both strategies fall back and never refuse")
 }

@@ -11,6 +11,9 @@ pub struct Arguments {
     /// The recipe whose model's shape is timed
     #[arg(default_value = FULL_RECIPE)]
     recipe: String,
+    /// Only compare
+    #[arg(long)]
+    no_benchmark: bool,
 }
 
 pub fn execute(arguments: Arguments, global: RunOptions) -> Result<()> {
@@ -37,6 +40,9 @@ pub fn execute(arguments: Arguments, global: RunOptions) -> Result<()> {
     if !failed.is_empty() {
         let remedy = "Update its driver, or use --device cpu --compute f32";
         return Err(Error::Failure(format!("{device} failed the check of: {}. {remedy}", failed.join("; "))));
+    }
+    if arguments.no_benchmark {
+        return Ok(());
     }
     if recipe.needs_cuda && device.cuda_index().is_none() {
         return terminal::print(&format!(

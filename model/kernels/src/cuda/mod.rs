@@ -3,15 +3,17 @@
 //! Each `Err` names what is missing and how to get it.
 #![allow(unsafe_code)]
 
-use std::{
-    env,
-    path::{Path, PathBuf},
-};
+mod kernel_cache;
+mod toolkit;
+
+use std::path::Path;
 
 use cudarc::{
     driver::{self, CudaContext, DriverError},
-    nccl, nvrtc,
+    nvrtc,
 };
+
+pub use self::toolkit::toolkit;
 
 /// Major and minor.
 pub type Version = (i32, i32);
@@ -40,13 +42,14 @@ pub fn driver() -> Result<Version, String> {
     Ok((version / 1000, version % 1000 / 10))
 }
 
+/// After [`toolkit`], which loads it.
 pub fn nvrtc() -> Result<Version, String> {
     let (mut major, mut minor) = (0, 0);
     // SAFETY: as in `driver`.
     if !unsafe {
         nvrtc::sys::is_culib_present() && nvrtc::sys::nvrtcVersion(&mut major, &mut minor).result().is_ok()
     } {
-        return Err("NVRTC was not found (libnvrtc); install a CUDA toolkit no newer than the driver".into());
+        return Err(format!("NVRTC was not found (libnvrtc); {}", toolkit::REMEDY));
     }
     match driver() {
         Ok(driver) if driver < (major, minor) => Err(format!(
@@ -55,21 +58,6 @@ pub fn nvrtc() -> Result<Version, String> {
         )),
         _ => Ok((major, minor)),
     }
-}
-
-/// The `include` folder of the toolkit that CubeCL takes, which is the first that exists.
-pub fn headers() -> Result<PathBuf, String> {
-    let usual = [["/usr/local/cuda"; 2], ["/opt/cuda"; 2], ["/usr/bin/nvcc", "/usr"]];
-    let installed =
-        usual.into_iter().find(|[sign, _]| Path::new(sign).exists()).map(|[_, toolkit]| toolkit.into());
-    let remedy = "install it, or set CUDA_PATH to its folder";
-    let toolkit = env::var("CUDA_PATH")
-        .ok()
-        .or(installed)
-        .ok_or(format!("the CUDA toolkit's headers were not found; {remedy}"))?;
-    Some(Path::new(&toolkit).join("include"))
-        .filter(|folder| folder.join("cuda_runtime.h").exists())
-        .ok_or(format!("the CUDA toolkit's headers were not found in {toolkit}; {remedy}"))
 }
 
 /// The compute capabilities that NVRTC compiles for, such as 90. Before 11.2 it cannot tell, and is too old.
@@ -83,14 +71,6 @@ fn nvrtc_architectures(version: Version) -> Vec<i32> {
         let mut all = vec![0; count.max(0) as usize];
         nvrtc::sys::nvrtcGetSupportedArchs(all.as_mut_ptr()).result().map_or(Vec::new(), |()| all)
     }
-}
-
-/// Burn moves tensors between cards through it.
-pub fn nccl() -> Result<(), String> {
-    // SAFETY: as in `driver`.
-    unsafe { nccl::sys::is_culib_present() }.then_some(()).ok_or(
-        "NCCL, which several cards need, was not found; put its libnccl.so, under that name, on LD_LIBRARY_PATH".into(),
-    )
 }
 
 pub fn card_count() -> Result<usize, String> {
@@ -121,6 +101,14 @@ pub fn card(index: usize) -> Result<GpuInfo, String> {
     Ok(GpuInfo { name, free_bytes: free as u64, total_bytes: total as u64 })
 }
 
-pub fn probe(index: usize) -> Result<(), String> {
-    card(index).and(nvrtc()).and(headers()).map(drop)
+/// Makes the card ready for Burn. `cache` is where ERA keeps what it can make again.
+pub fn prepare(index: usize, cache: &Path) -> Result<(), String> {
+    // A machine with no card is not searched for a toolkit.
+    let count = card_count()?;
+    let toolkit = toolkit(cache);
+    card(index)?;
+    let nvrtc = toolkit.and(nvrtc())?;
+    let capability = |index| CudaContext::new(index).and_then(|card| card.compute_capability()).ok();
+    kernel_cache::turn_on(cache, nvrtc, (0..count).filter_map(capability).collect());
+    Ok(())
 }
