@@ -6,7 +6,7 @@ use serde_json::Value;
 use shared::dempster::CONTRADICTION_WARNING;
 use tests::{
     command::{Scratch, parse_lines},
-    repository,
+    fixture, repository,
 };
 
 /// Each record of a file in the repository that `keep` picks, with its Assessment.
@@ -52,4 +52,16 @@ fn the_pages_examples_show_what_their_notes_say() {
     assert!(warns(&of("Passages disagree")["passages"][0]["conflicts"][1]));
     let uncertainty = |title: &str| of(title)["rag"]["uncertainty"].as_f64().unwrap();
     assert!(uncertainty("Gibberish") > 0.5 && uncertainty("From the passage") < 0.5);
+}
+
+#[test]
+fn the_adapter_that_version_1_shipped_still_answers() {
+    let adapter = fixture("shipped-at-8cd5498");
+    let asked = format!(
+        "ask|--json|--adapter|{}|In which country is Barcelona?|--context|Barcelona is a large port. It lies on the coast of Portugal.",
+        adapter.display()
+    );
+    let said = parse_lines(&Scratch::default().era(&asked)).remove(0);
+    assert_eq!([&said["answer"], &said["memory_answer"]], ["Portugal", "Spain"]);
+    assert!(warns(&said["contradiction"]) && said["confidence"].is_null());
 }

@@ -50,7 +50,10 @@ impl StoredAdapter {
                 lora: include_bytes!("../../../public/adapter/adapter_model.safetensors").to_vec(),
                 heads: include_bytes!("../../../public/adapter/heads.safetensors").to_vec(),
             },
-            passages: TrainedPassages::default(),
+            passages: TrainedPassages::parse(
+                SHIPPED,
+                include_bytes!("../../../public/adapter/trained-passages.json"),
+            )?,
         })
     }
 

@@ -55,7 +55,11 @@ impl TrainedPassages {
         if !path.exists() {
             return Ok(Self::default());
         }
-        Ok(model::parse_versioned(&path.display().to_string(), &files::read(&path)?, FORMAT_VERSION)?)
+        Self::parse(&path.display().to_string(), &files::read(&path)?)
+    }
+
+    pub(crate) fn parse(name: &str, json: &[u8]) -> Result<Self> {
+        Ok(model::parse_versioned(name, json, FORMAT_VERSION)?)
     }
 
     pub(crate) fn write(&self, folder: &Path) -> Result<()> {
