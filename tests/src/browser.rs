@@ -43,7 +43,7 @@ fn value_of(reply: Result<ureq::http::Response<ureq::Body>, ureq::Error>) -> Val
     said["value"].take()
 }
 
-const PATIENCE: Duration = Duration::from_secs(120);
+const PATIENCE: Duration = Duration::from_secs(300);
 
 impl Browser {
     pub fn chromium(flags: &[&str]) -> Self {

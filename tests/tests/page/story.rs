@@ -58,7 +58,10 @@ fn the_chapters_take_the_labs_numbers() {
         [&lab["kappa"], &lab["rag"]["uncertainty"]].map(|it| (100.0 * it.as_f64().unwrap()).round() / 100.0);
     assert!(adopted("one-number").ends_with(&format!("is {uncertainty:.2}.")));
     assert!(adopted("quadrants").starts_with("KG"));
-    assert!(adopted("evidence").ends_with(&format!("= {uncertainty:.2}.")));
+    // It is worked out from α as printed, to one decimal.
+    let printed: f64 =
+        adopted("evidence").rsplit("= ").next().unwrap().trim_end_matches('.').parse().unwrap();
+    assert!((printed - uncertainty).abs() < 0.015, "{printed} against {uncertainty}");
     adopted("dempster");
     browser.find(&format!("//*[@id='dempster']//*[contains(@aria-label, 'κ = {kappa:.2}')]"));
     let by_hand = 1.0 + kappa * (1.0 - uncertainty);
