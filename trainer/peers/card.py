@@ -65,13 +65,13 @@ def steps(scratch: Path, model: Path) -> list[Step]:
     few = ["--set", "data.train_questions=60", "--set", "data.test_questions=20"]
     timed = ["--model", str(model), "--random", "--only", "labelling,training", "--json"]
     return [
-        Step("CUDA's kernels", 100, [ERA, "check", "--device", "cuda", "--no-benchmark"], comparisons),
+        Step("CUDA's kernels", 140, [ERA, "check", "--device", "cuda", "--no-benchmark"], comparisons),
         Step(
-            "A tiny run on CUDA", 60, [ERA, "run", "--device", "cuda", *tiny, *few], lambda _: "it reported"
+            "A tiny run on CUDA", 40, [ERA, "run", "--device", "cuda", *tiny, *few], lambda _: "it reported"
         ),
         Step("ERA in NF4", 170, [ERA, "bench", "qwen3-8b", "--device", "cuda", *timed], rates),
         Step("PEFT in bf16", 80, [sys.executable, str(KIT / "card_peft.py"), str(model)], rates),
-        Step("WebGPU's kernels", 50, [ERA, "check", "--device", "wgpu", "--no-benchmark"], comparisons),
+        Step("WebGPU's kernels", 40, [ERA, "check", "--device", "wgpu", "--no-benchmark"], comparisons),
     ]
 
 
