@@ -2,7 +2,13 @@
 
 use std::{cell::Cell, ffi::c_char};
 
-use crate::{Handle, SUCCESS, Status, give, kernels, log, refuse};
+use crate::{Handle, SUCCESS, Status, give, log, refuse};
+
+pub const THREADS: u32 = 1024;
+pub const BLOCK: [u32; 3] = [1024, 1024, 64];
+pub const GRID: [u32; 3] = [i32::MAX as u32, 65_535, 65_535];
+pub const USUAL_SHARED_BYTES: u32 = 48 << 10;
+pub const MOST_SHARED_BYTES: u32 = 227 << 10;
 
 thread_local!(static CONTEXT: Cell<Handle> = const { Cell::new(0) });
 
@@ -71,11 +77,11 @@ pub unsafe extern "C" fn cuDeviceGetName(name: *mut [u8; 10]) -> Status {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cuDeviceGetAttribute(value: *mut u32, attribute: u32) -> Status {
     let found = match attribute {
-        1 => kernels::THREADS,
-        axis @ 2..=4 => kernels::BLOCK[axis as usize - 2],
-        axis @ 5..=7 => kernels::GRID[axis as usize - 5],
-        8 => kernels::USUAL_SHARED_BYTES,
-        97 => kernels::MOST_SHARED_BYTES,
+        1 => THREADS,
+        axis @ 2..=4 => BLOCK[axis as usize - 2],
+        axis @ 5..=7 => GRID[axis as usize - 5],
+        8 => USUAL_SHARED_BYTES,
+        97 => MOST_SHARED_BYTES,
         // The warp, the multiprocessors, the compute capability's two parts, and memory pools.
         10 => 32,
         16 => 132,

@@ -2,13 +2,11 @@
 
 use std::ffi::{CStr, c_char};
 
-use crate::{SUCCESS, Status, device::has_context, give, log, refuse};
-
-pub const THREADS: u32 = 1024;
-pub const BLOCK: [u32; 3] = [1024, 1024, 64];
-pub const GRID: [u32; 3] = [i32::MAX as u32, 65_535, 65_535];
-pub const USUAL_SHARED_BYTES: u32 = 48 << 10;
-pub const MOST_SHARED_BYTES: u32 = 227 << 10;
+use crate::{
+    SUCCESS, Status,
+    device::{BLOCK, GRID, MOST_SHARED_BYTES, THREADS, USUAL_SHARED_BYTES, has_context},
+    give, log, refuse,
+};
 
 const DYNAMIC_SHARED_ATTRIBUTE: u32 = 8;
 
