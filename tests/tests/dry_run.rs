@@ -6,7 +6,7 @@
 use std::{env, fs, path::PathBuf, process::Command};
 
 use serde_json::{Value, json};
-use tests::command::{Scratch, assert_failure, files_under, stdout};
+use tests::command::{Scratch, assert_failure, stdout};
 
 fn on_the_mock(scratch: &Scratch, arguments: &str) -> Command {
     let mock = env::current_exe().unwrap().with_file_name("libmock_cuda.so");
@@ -31,13 +31,6 @@ fn count(log: &str, kind: &str) -> usize {
     log.lines().filter(|line| line.starts_with(kind)).count()
 }
 
-fn kept_kernels(scratch: &Scratch) -> Vec<(Vec<u8>, PathBuf)> {
-    files_under(&scratch.path("cache/kernels"))
-        .into_iter()
-        .map(|path| (fs::read(&path).unwrap(), path))
-        .collect()
-}
-
 #[test]
 #[ignore = "needs NVIDIA's wheels"]
 fn a_whole_run_compiles_and_launches_and_a_second_compiles_nothing() {
@@ -48,10 +41,10 @@ fn a_whole_run_compiles_and_launches_and_a_second_compiles_nothing() {
     }
     assert!(scratch.path("first/report.json").exists());
 
-    let kept = kept_kernels(&scratch);
-    assert!(kept.iter().any(|(bytes, _)| bytes.len() > 100_000));
+    let kept = scratch.contents("cache/kernels");
+    assert!(kept.values().any(|bytes| bytes.len() > 100_000));
     calls(&scratch, "run tiny.toml --set quantisation.blocks=nf4 --out second");
-    assert!(kept_kernels(&scratch) == kept, "a kernel that is compiled is added to the cache");
+    assert!(scratch.contents("cache/kernels") == kept, "a kernel that is compiled is added to the cache");
 }
 
 #[test]

@@ -8,12 +8,11 @@ use tests::{
     command::{Scratch, parse_lines},
 };
 
-use crate::{ALERT, ask, assessment, computed, site::Site};
+use crate::{ALERT, HOME, ask, assessment, computed, site::Site};
 
 const VERDICT: &str = "//*[@id='verdict']";
 const LEFT: &str = "\u{e012}";
 const RIGHT: &str = "\u{e014}";
-const HOME: &str = "\u{e011}";
 
 #[test]
 #[ignore = "needs the built page"]

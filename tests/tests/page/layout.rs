@@ -3,10 +3,9 @@
 use serde_json::json;
 use tests::browser::Browser;
 
-use crate::{ALERT, site::Site};
+use crate::{ALERT, HOME, site::Site};
 
 const PAGE_DOWN: &str = "\u{e00f}";
-const HOME: &str = "\u{e011}";
 
 /// Those of the selectors' elements that are shown, and reach past the window or an element that scrolls.
 #[track_caller]

@@ -20,6 +20,7 @@ use tests::{
 const SCRIPT_PASSAGE: &str = "<script>document.title = 'ran'</script> Ferries stopped in 1932.";
 const COMPUTED: &str = "//*[@id='origin' and starts-with(., 'Computed')]";
 const RECORDED: &str = "//*[@id='origin' and starts-with(., 'Recorded')]";
+const HOME: &str = "\u{e011}";
 const ALERT: &str = "//*[@role='alert']";
 const DEVICE: &str = "//*[@id='device']";
 

@@ -8,9 +8,8 @@ use tests::{
     repository,
 };
 
-use crate::{ALERT, assessment, site::Site};
+use crate::{ALERT, HOME, assessment, site::Site};
 
-const HOME: &str = "\u{e011}";
 const END: &str = "\u{e010}";
 
 #[test]

@@ -94,8 +94,8 @@ pub fn weight() -> Chapter {
     let memory = RwSignal::new([0.0, 0.0, 16.0, 0.0]);
     let at = move |margin| terms(settings.map(|setting| setting.get()), memory.get(), margin);
     let says = move || {
-        let (gamma, [kappa, u]) =
-            (settings[2].get(), [at(0.0).kappa, at(0.0).u_rag].map(|it| rounded(it, 2)));
+        let Terms { kappa, u_rag, .. } = at(0.0);
+        let (gamma, [kappa, u]) = (settings[2].get(), [kappa, u_rag].map(|it| rounded(it, 2)));
         format!("w = 1 + {gamma:.1} × {kappa:.2} × (1 − {u:.2}) = {:.2}.", weight_of(kappa, u, gamma))
     };
     let draw = move || {
