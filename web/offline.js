@@ -47,7 +47,14 @@ async function respond(request) {
   }
   const [cacheName] = await wholeVersions();
   const address = request.url.split(/[?#]/)[0].replace(/index\.html$/, "");
-  return (cacheName && (await caches.match(address, { cacheName, ignoreVary: true }))) || fetch(request);
+  const kept = cacheName && (await caches.match(address, { cacheName, ignoreVary: true }));
+  if (kept) return kept;
+  const response = await fetch(request);
+  // The reader of documents is large, so it is kept only once it has been needed.
+  if (cacheName && response.ok && address.startsWith(`${ROOT}era-reader`)) {
+    await (await caches.open(cacheName)).put(address, response.clone());
+  }
+  return response;
 }
 
 scope.addEventListener("install", (event) => event.waitUntil(scope.skipWaiting()));

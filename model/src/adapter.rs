@@ -2,9 +2,10 @@
 
 use std::ops::Range;
 
+use kernels::{Precision, Weights};
 use rand::{RngExt, SeedableRng, rngs::ChaCha8Rng};
 
-use crate::{Config, block::Projection};
+use crate::{Config, projection::Projection};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Role {
@@ -36,6 +37,7 @@ pub(crate) struct Part {
 #[derive(Clone, Debug, PartialEq)]
 pub struct AdapterShape {
     pub(crate) layers: usize,
+    pub(crate) projections: &'static [Projection],
     pub(crate) rank: usize,
     pub(crate) alpha: f32,
     pub(crate) parts: Vec<Part>,
@@ -49,7 +51,7 @@ impl AdapterShape {
             parts.push(Part { name, role, range: start..start + shape.iter().product::<usize>(), shape });
         };
         for layer in 0..config.layers {
-            for projection in Projection::ALL {
+            for &projection in Projection::all(config) {
                 let ([outputs, inputs], path) = (projection.shape(config), projection.path(layer));
                 add(
                     format!("base_model.model.{path}.lora_A.weight"),
@@ -67,7 +69,7 @@ impl AdapterShape {
             add(format!("{head}.weight"), Role::HeadWeight(head), vec![4, config.hidden]);
             add(format!("{head}.bias"), Role::HeadBias(head), vec![4]);
         }
-        Self { layers: config.layers, rank, alpha, parts }
+        Self { layers: config.layers, projections: Projection::all(config), rank, alpha, parts }
     }
 
     pub fn rank(&self) -> usize {
@@ -76,6 +78,10 @@ impl AdapterShape {
 
     pub fn alpha(&self) -> f32 {
         self.alpha
+    }
+
+    pub(crate) fn scale(&self) -> f32 {
+        self.alpha / self.rank as f32
     }
 
     pub fn parameters(&self) -> usize {
@@ -121,6 +127,23 @@ impl AdapterWeights {
             let mut weights = self.shape.parts.iter().filter(|part| part.role == Role::HeadWeight(head));
             weights.any(|part| self.values[part.range.clone()].iter().any(|&value| value != 0.0))
         })
+    }
+
+    /// W + BA, for the checkpoint's tensor `name`. `None` if no LoRA changes it.
+    pub fn merged(&self, name: &str, base: &Weights, precision: Precision) -> Option<Weights> {
+        let of_it = |suffix: &str| {
+            let key = format!("base_model.model.{}.{suffix}.weight", name.strip_suffix(".weight")?);
+            self.shape.parts.iter().find(|part| part.name == key).map(|part| &self.values[part.range.clone()])
+        };
+        let (a, b, rank) = (of_it("lora_A")?, of_it("lora_B")?, self.shape.rank);
+        Some(Weights::from_rows(base.shape, precision, |output| {
+            let mut row = base.row(output);
+            for (a, b) in a.chunks(base.shape[1]).zip(&b[output * rank..]) {
+                let factor = b * self.shape.scale();
+                row.iter_mut().zip(a).for_each(|(value, a)| *value += factor * a);
+            }
+            row
+        }))
     }
 
     /// For training that would leave that head behind.

@@ -4,19 +4,22 @@ use std::slice;
 
 use kernels::Kernels;
 use shared::{
-    Assessment, Memory, Opinion, Passage, PassageAlone, Query, Reading, Said, SoFar, decision::is_supported,
+    Assessment, Evidence, Memory, Opinion, PassageAlone, Query, SoFar, Window, Windows, check::Check,
 };
 
 use crate::{
-    Adapter, AdapterCard, Completion, Decoder, Error, Head, PromptText, Prompter, Request, Sampling,
-    choices::Choices,
+    Adapter, AdapterCard, Completion, Decoder, Error, PromptText, Prompter, Request, Sampling,
     demonstrations,
     generate::{Generator, Prefix},
+    reader::{ReadView, Say, said},
+    windows::{View, Views},
 };
 
 /// How an Assessment departs from the plain one.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Extras {
+    /// Passages that do not fit in one prompt are trimmed, as for labels, and not read in windows.
+    pub trims: bool,
     /// These cost another reading of the passages.
     pub compare_passages: bool,
     pub compare_backbone: bool,
@@ -43,60 +46,76 @@ pub struct Assessor<'a, B: Kernels> {
     pub card: &'a AdapterCard,
 }
 
-/// What the adapter and one of its heads make of a prompt.
-pub(crate) struct Output {
-    shown: PromptText,
-    completion: Completion,
-    opinion: Opinion,
+/// A query's views, with what the model made of each.
+pub(crate) struct Findings {
+    pub views: Views,
+    pub read: Vec<ReadView>,
 }
 
-fn said(completion: &Completion) -> Said<'_> {
-    Said { text: &completion.text, probability: completion.log_probability.exp() }
+impl Findings {
+    /// The place of the view to answer from: that with the surest answer, or with none the best match.
+    fn best(&self) -> usize {
+        let sureness = |at: &usize| self.read[*at].output.reading().sureness();
+        (0..self.read.len()).rev().max_by(|a, b| sureness(a).total_cmp(&sureness(b))).unwrap_or(0)
+    }
+
+    pub fn compare(each_alone: &[Self]) -> Vec<PassageAlone> {
+        PassageAlone::compare(
+            &each_alone.iter().map(|one| one.read[one.best()].output.reading()).collect::<Vec<_>>(),
+        )
+    }
+
+    fn windows(&self, query: &Query) -> Option<Windows> {
+        let window = |(view, read): (&View, &ReadView)| {
+            let ((place, span), reading) = (&view.within[0], read.output.reading());
+            let text = &query.passages[*place].text;
+            Window::new(*place, &text[..span.start], &text[span.clone()], &reading)
+        };
+        let count = self.views.windows?;
+        let mut read: Vec<Window> = self.views.all.iter().zip(&self.read).map(window).collect();
+        read[..=self.best()].rotate_right(1);
+        Some(Windows { count, read })
+    }
 }
 
 pub(crate) fn each_alone(query: &Query) -> Vec<Query> {
-    let alone = |passage: &Passage| Query {
-        id: query.id.clone(),
-        question: query.question.clone(),
-        passages: vec![passage.clone()],
-    };
-    query.passages.iter().map(alone).collect()
-}
-
-impl Output {
-    pub fn reading(&self) -> Reading<'_> {
-        Reading { passages: &self.shown.passages, said: said(&self.completion), rag: self.opinion }
-    }
+    query.passages.iter().map(|passage| query.on(vec![passage.clone()])).collect()
 }
 
 impl<B: Kernels> Assessor<'_, B> {
     pub async fn assess(&self, queries: &[Query], extras: Extras) -> Result<Vec<Assessment>, Error> {
-        let most_passages = extras.most_passages.unwrap_or(usize::MAX);
-        let shown = queries
-            .iter()
-            .map(|query| self.prompter.fit_first(query, most_passages))
-            .collect::<Result<Vec<_>, _>>()?;
-        let (open_book, params) = (self.read(&shown).await?, self.params(&shown).await?);
-        let recalled = self.recall(&shown, None).await?;
+        let found = self.find(queries, extras).await?;
+        let shown: Vec<&PromptText> = found.iter().map(|found| &found.views.single).collect();
+        let (params, recalled) = (self.params(&shown).await?, self.recall(&shown, None).await?);
         let compared = shown.iter().filter(|_| extras.compare_backbone);
         let backbone = self.untrained(compared.map(|one| self.backbone_prompt(one)), None).await?;
 
         let mut assessments = Vec::new();
         for (at, query) in queries.iter().enumerate() {
-            let mut assessment = self.assessment(query, &open_book[at], params[at], &recalled[at]);
+            let mut assessment = self.assessment(query, &found[at], params[at], &recalled[at]);
             assessment.backbone_answer = backbone.get(at).map(|completion| completion.text.clone());
             if extras.compare_passages {
-                let outputs = self.read(&self.fit(&each_alone(query))?).await?;
-                assessment.passages =
-                    Some(PassageAlone::compare(&outputs.iter().map(Output::reading).collect::<Vec<_>>()));
+                assessment.passages = Some(Findings::compare(&self.find(&each_alone(query), extras).await?));
             }
-            if extras.by_sentence {
-                assessment.sentences =
-                    Some(self.read_cuts(query, &self.cuts(query, most_passages), None).await?);
+            if extras.by_sentence && assessment.windows.is_none() {
+                let cuts = self.cuts(query, extras.most_passages.unwrap_or(usize::MAX));
+                assessment.sentences = Some(self.read_cuts(query, &cuts, None).await?);
             }
             assessments.push(assessment);
         }
         Ok(assessments)
+    }
+
+    async fn find(&self, queries: &[Query], extras: Extras) -> Result<Vec<Findings>, Error> {
+        let views = queries.iter().map(|query| Views::new(self.prompter, self.card, query, extras));
+        let views = views.collect::<Result<Vec<_>, _>>()?;
+        let asked = (views.iter().zip(queries))
+            .flat_map(|(views, query)| views.all.iter().map(|view| (view, query.response.as_deref())));
+        let mut read = self.read(&asked.collect::<Vec<_>>(), None, &|_| {}).await?.into_iter();
+        Ok(views
+            .into_iter()
+            .map(|views| Findings { read: read.by_ref().take(views.all.len()).collect(), views })
+            .collect())
     }
 
     pub(crate) fn cuts(&self, query: &Query, most_passages: usize) -> Vec<Query> {
@@ -112,8 +131,12 @@ impl<B: Kernels> Assessor<'_, B> {
         cuts: &[Query],
         prefix: Option<&mut Option<Prefix<B>>>,
     ) -> Result<Vec<SoFar>, Error> {
-        let shown = self.fit(&[slice::from_ref(query), cuts].concat())?;
-        let outputs = self.run(&self.adapter.rag, &shown, |at| at > 0, prefix, &|_| {}).await?;
+        let views =
+            slice::from_ref(query).iter().chain(cuts).map(|query| self.prompter.fit(query).map(View::of));
+        let views = views.collect::<Result<Vec<_>, _>>()?;
+        let asked: Vec<_> =
+            views.iter().zip([Say::Nothing].into_iter().chain(std::iter::repeat(Say::Answer))).collect();
+        let outputs = self.run(&self.adapter.rag, &asked, prefix, &|_| {}).await?;
         Ok(cuts.iter().zip(&outputs[1..]).map(|(cut, output)| SoFar::new(cut, &output.reading())).collect())
     }
 
@@ -125,42 +148,44 @@ impl<B: Kernels> Assessor<'_, B> {
     pub(crate) fn assessment(
         &self,
         query: &Query,
-        read: &Output,
+        found: &Findings,
         param: Opinion,
         recalled: &Completion,
     ) -> Assessment {
-        let (memory, card) = (Memory { said: said(recalled), param }, self.card);
+        let (View { shown, within, .. }, output) =
+            (&found.views.all[found.best()], &found.read[found.best()].output);
+        let (memory, card, reading) = (Memory { said: said(recalled), param }, self.card, output.reading());
         let mut assessment =
-            Assessment::new(&query.id, &read.reading(), memory, card.gamma, card.calibration.as_ref());
-        assessment.find_evidence(query, &read.shown.passages);
+            Assessment::new(&query.id, &reading, memory, card.gamma, card.calibration.as_ref());
+        assessment.evidence = (assessment.context_answer.as_ref()).and_then(|answer| {
+            Evidence::find(&query.question, &query.passages, within, &shown.passages, answer)
+        });
         if card.calibration.is_some() && !card.decoding.is_plain() {
             assessment.fall_back_on_memory();
         }
-        assessment.cut = read.completion.cut;
-        assessment.left_out = read.shown.left_out.clone();
+        let quotations: Vec<_> = found.read.iter().filter_map(ReadView::quotations).collect();
+        assessment.check = query
+            .response
+            .as_ref()
+            .map(|response| Check::new(&query.question, response, &reading, &quotations));
+        (assessment.cut, assessment.windows) = (output.completion.cut, found.windows(query));
+        assessment.left_out.clone_from(&shown.left_out);
         assessment
     }
 
-    pub(crate) fn fit(&self, queries: &[Query]) -> Result<Vec<PromptText>, Error> {
-        queries.iter().map(|query| self.prompter.fit(query)).collect()
-    }
-
-    async fn read(&self, shown: &[PromptText]) -> Result<Vec<Output>, Error> {
-        self.run(&self.adapter.rag, shown, |_| true, None, &|_| {}).await
-    }
-
-    pub(crate) async fn params(&self, shown: &[PromptText]) -> Result<Vec<Opinion>, Error> {
+    pub(crate) async fn params(&self, shown: &[&PromptText]) -> Result<Vec<Opinion>, Error> {
         if !self.adapter.has_param_head {
             return Ok(vec![Opinion::from_evidence([0.0; 4]); shown.len()]);
         }
-        let questions: Vec<PromptText> = shown.iter().map(PromptText::closed_book).collect();
-        let outputs = self.run(&self.adapter.param, &questions, |_| false, None, &|_| {}).await?;
+        let questions: Vec<View> = shown.iter().map(|one| View::of(one.closed_book())).collect();
+        let asked: Vec<_> = questions.iter().map(|view| (view, Say::Nothing)).collect();
+        let outputs = self.run(&self.adapter.param, &asked, None, &|_| {}).await?;
         Ok(outputs.into_iter().map(|output| output.opinion).collect())
     }
 
     pub(crate) async fn recall(
         &self,
-        shown: &[PromptText],
+        shown: &[&PromptText],
         prefix: Option<&mut Option<Prefix<B>>>,
     ) -> Result<Vec<Completion>, Error> {
         let examples = self
@@ -183,51 +208,5 @@ impl<B: Kernels> Assessor<'_, B> {
             .run(&requests.collect::<Result<Vec<_>, Error>>()?, prefix, async |_| Ok(Vec::new()))
             .await?
             .concat())
-    }
-
-    fn choices<'s>(&'s self, shown: &'s PromptText, rag: &Opinion) -> Result<Choices<'s>, Error> {
-        if is_supported(rag) && !shown.passages.is_empty() {
-            Choices::quotations(self.prompter, &shown.passages)
-        } else {
-            Ok(Choices::abstention(self.prompter))
-        }
-    }
-
-    /// Where a place is not `answered`, only the head is read.
-    pub(crate) async fn run(
-        &self,
-        head: &Head<B>,
-        shown: &[PromptText],
-        answered: fn(usize) -> bool,
-        prefix: Option<&mut Option<Prefix<B>>>,
-        on_opinion: &dyn Fn(Opinion),
-    ) -> Result<Vec<Output>, Error> {
-        let request = |(at, one)| {
-            Ok(Request { prompt: self.prompter.prompt(&[], one)?, samples: answered(at).into(), seed: 0 })
-        };
-        let requests = shown.iter().enumerate().map(request).collect::<Result<Vec<_>, Error>>()?;
-        let mut opinions = Vec::new();
-        let is_guided = !self.card.decoding.is_plain();
-        let read_head = async |states| {
-            let mut choices = Vec::new();
-            for opinion in
-                head.logits(states).await?.into_iter().map(|logits| self.card.heads.opinion(logits))
-            {
-                on_opinion(opinion);
-                if is_guided {
-                    choices.push(self.choices(&shown[opinions.len()], &opinion)?);
-                }
-                opinions.push(opinion);
-            }
-            Ok(choices)
-        };
-        let generator = Generator::new(self.decoder, Some(self.adapter), self.prompter, Sampling::GREEDY);
-        let completions = generator.run(&requests, prefix, read_head).await?;
-        let output = |((shown, mut completions), opinion): ((&PromptText, Vec<Completion>), _)| Output {
-            shown: shown.clone(),
-            completion: completions.pop().unwrap_or_default(),
-            opinion,
-        };
-        Ok(shown.iter().zip(completions).zip(opinions).map(output).collect())
     }
 }

@@ -5,10 +5,7 @@ use std::collections::HashMap;
 use burn::tensor::Tensor;
 use kernels::{Compute, Kernels, Precision, Vocabulary, Weights};
 
-use crate::{
-    Config, Decoder, Error, Quantisation, WeightFormat,
-    block::{Block, Projection},
-};
+use crate::{Config, Decoder, Error, Quantisation, WeightFormat, block::Block, projection::Projection};
 
 /// Rows of the output layer in one product.
 pub const VOCABULARY_CHUNK: usize = 8192;
@@ -36,47 +33,103 @@ impl TensorSpec {
     }
 }
 
-const EMBEDDING: &str = "model.embed_tokens";
-const OUTPUT: &str = "lm_head";
+pub(crate) const EMBEDDING: &str = "model.embed_tokens";
+pub(crate) const OUTPUT: &str = "lm_head";
 const FINAL_NORM: &str = "model.norm";
-const BLOCK_NORMS: [&str; 2] = ["input_layernorm", "post_attention_layernorm"];
+const INPUT_NORM: &str = "input_layernorm";
+const OUTPUT_NORMS: [&str; 2] = ["post_attention_layernorm", "post_feedforward_layernorm"];
 const HEAD_NORMS: [&str; 2] = ["self_attn.q_norm", "self_attn.k_norm"];
+
+fn mlp_norm(config: &Config) -> &'static str {
+    if config.output_norms { "pre_feedforward_layernorm" } else { OUTPUT_NORMS[0] }
+}
+
+fn bias_of(module: &str) -> String {
+    format!("{module}.bias")
+}
 
 fn in_layer(layer: usize, module: &str) -> String {
     format!("model.layers.{layer}.{module}")
 }
 
-fn weight_of(module: &str) -> String {
+pub(crate) fn weight_of(module: &str) -> String {
     format!("{module}.weight")
 }
 
 pub fn tensor_specs(config: &Config, quantisation: Quantisation) -> Vec<TensorSpec> {
     let mut wanted = Vec::new();
-    let mut add = |module: &str, shape: &[usize], format: WeightFormat| {
-        wanted.push(TensorSpec {
-            name: weight_of(module),
-            shape: shape.to_vec(),
-            precision: format.precision(),
-        });
+    let mut add = |name: String, shape: &[usize], format: WeightFormat| {
+        wanted.push(TensorSpec { name, shape: shape.to_vec(), precision: format.precision() });
     };
-    add(EMBEDDING, &[config.vocabulary, config.hidden], quantisation.embedding);
+    add(weight_of(EMBEDDING), &[config.vocabulary, config.hidden], quantisation.embedding);
     if !config.tied_embedding {
-        add(OUTPUT, &[config.vocabulary, config.hidden], quantisation.embedding);
+        add(weight_of(OUTPUT), &[config.vocabulary, config.hidden], quantisation.embedding);
     }
-    add(FINAL_NORM, &[config.hidden], WeightFormat::None);
-    let head_norms = if config.head_norms { &HEAD_NORMS[..] } else { &[] };
+    add(weight_of(FINAL_NORM), &[config.hidden], WeightFormat::None);
     for layer in 0..config.layers {
-        for norm in BLOCK_NORMS {
-            add(&in_layer(layer, norm), &[config.hidden], WeightFormat::None);
+        let output_norms = OUTPUT_NORMS.into_iter().filter(|_| config.output_norms);
+        for norm in [INPUT_NORM, mlp_norm(config)].into_iter().chain(output_norms) {
+            add(weight_of(&in_layer(layer, norm)), &[config.hidden], WeightFormat::None);
         }
-        for norm in head_norms {
-            add(&in_layer(layer, norm), &[config.head_dim], WeightFormat::None);
+        for norm in HEAD_NORMS.into_iter().filter(|_| config.head_norms) {
+            add(weight_of(&in_layer(layer, norm)), &[config.head_dim], WeightFormat::None);
         }
-        for which in Projection::ALL {
-            add(&which.path(layer), &which.shape(config), quantisation.blocks);
+        for which in Projection::all(config) {
+            add(weight_of(&which.path(layer)), &which.shape(config), quantisation.blocks);
+            if which.has_bias(config) {
+                add(bias_of(&which.path(layer)), &which.shape(config)[..1], WeightFormat::None);
+            }
         }
     }
     wanted
+}
+
+/// A decoder's tensors on their way to its device.
+struct Loader<'a, B: Kernels> {
+    config: &'a Config,
+    device: &'a B::Device,
+    wanted: HashMap<String, TensorSpec>,
+    read: &'a mut dyn FnMut(&TensorSpec) -> Result<Weights, Error>,
+}
+
+impl<B: Kernels> Loader<'_, B> {
+    fn matrix(&mut self, module: &str) -> Result<B::Matrix, Error> {
+        Ok(B::matrix((self.read)(&self.wanted[&weight_of(module)])?, self.device))
+    }
+
+    fn vector(&mut self, name: &str, each: impl Fn(f32) -> f32) -> Result<Tensor<B, 1>, Error> {
+        let values: Vec<f32> = (self.read)(&self.wanted[name])?.row(0).into_iter().map(each).collect();
+        Ok(Tensor::from_floats(&values[..], self.device))
+    }
+
+    fn norm(&mut self, module: &str, scale: f32) -> Result<Tensor<B, 1>, Error> {
+        let offset = self.config.norm_offset;
+        self.vector(&weight_of(module), |weight| (weight + offset) * scale)
+    }
+
+    fn block(&mut self, layer: usize) -> Result<Block<B>, Error> {
+        let (config, mut matrices, mut biases) = (self.config, HashMap::new(), HashMap::new());
+        for &which in Projection::all(config) {
+            matrices.insert(which, self.matrix(&which.path(layer))?);
+            if which.has_bias(config) {
+                biases.insert(which, self.vector(&bias_of(&which.path(layer)), |bias| bias)?);
+            }
+        }
+        let mut norm = |module: &str, scale: f32| self.norm(&in_layer(layer, module), scale);
+        let [after_attention, after_mlp] =
+            OUTPUT_NORMS.map(|module| config.output_norms.then(|| norm(module, 1.0)).transpose());
+        Ok(Block {
+            attention_norm: norm(INPUT_NORM, 1.0)?,
+            head_norms: match config.head_norms {
+                true => Some([norm(HEAD_NORMS[0], config.query_scale)?, norm(HEAD_NORMS[1], 1.0)?]),
+                false => None,
+            },
+            mlp_norm: norm(mlp_norm(config), 1.0)?,
+            output_norms: [after_attention?, after_mlp?],
+            matrices,
+            biases,
+        })
+    }
 }
 
 impl<B: Kernels> Decoder<B> {
@@ -88,28 +141,13 @@ impl<B: Kernels> Decoder<B> {
         device: &B::Device,
         read: &mut dyn FnMut(&TensorSpec) -> Result<Weights, Error>,
     ) -> Result<Self, Error> {
-        let wanted = tensor_specs(config, quantisation);
-        let wanted: HashMap<&str, &TensorSpec> =
-            wanted.iter().map(|tensor| (tensor.name.as_str(), tensor)).collect();
-        let mut weights = |module: &str| read(wanted[weight_of(module).as_str()]);
-        let norm_weight = |weights: Weights| Tensor::from_floats(&weights.row(0)[..], device);
-        let embedding = B::matrix(weights(EMBEDDING)?, device);
-        let output =
-            if config.tied_embedding { embedding.clone() } else { B::matrix(weights(OUTPUT)?, device) };
-        let norm = norm_weight(weights(FINAL_NORM)?);
-        let block = |layer: usize| {
-            let mut norm_weights = |modules: [&str; 2]| {
-                let [first, second] =
-                    modules.map(|module| weights(&in_layer(layer, module)).map(norm_weight));
-                Ok::<_, Error>([first?, second?])
-            };
-            let [attention_norm, mlp_norm] = norm_weights(BLOCK_NORMS)?;
-            let head_norms = config.head_norms.then(|| norm_weights(HEAD_NORMS)).transpose()?;
-            let matrix = |which: Projection| Ok((which, B::matrix(weights(&which.path(layer))?, device)));
-            let matrices = Projection::ALL.into_iter().map(matrix).collect::<Result<_, Error>>()?;
-            Ok(Block { attention_norm, head_norms, mlp_norm, matrices })
-        };
-        let blocks = (0..config.layers).map(block).collect::<Result<_, Error>>()?;
+        let wanted =
+            tensor_specs(config, quantisation).into_iter().map(|tensor| (tensor.name.clone(), tensor));
+        let mut loader = Loader::<B> { config, device, wanted: wanted.collect(), read };
+        let embedding = loader.matrix(EMBEDDING)?;
+        let output = if config.tied_embedding { embedding.clone() } else { loader.matrix(OUTPUT)? };
+        let norm = loader.norm(FINAL_NORM, 1.0)?;
+        let blocks = (0..config.layers).map(|layer| loader.block(layer)).collect::<Result<_, Error>>()?;
         let output = Vocabulary::new(output, config.vocabulary, VOCABULARY_CHUNK);
         Ok(Self { config: config.clone(), compute, device: device.clone(), embedding, blocks, norm, output })
     }

@@ -41,10 +41,16 @@ impl<'a> Choices<'a> {
         Self { prompter, starts: vec![Start::of([ABSTENTION].into_iter())], barred_first_token: None }
     }
 
-    /// Whole words from one line of the passages, or yes or no.
+    /// Whole words from one line of the passages.
+    pub fn words_of(prompter: &'a Prompter, passages: &'a [String]) -> Self {
+        let starts = passages.iter().flat_map(|passage| passage.lines()).flat_map(Start::all_in);
+        Self { prompter, starts: starts.collect(), barred_first_token: None }
+    }
+
+    /// Those, or yes or no.
     pub fn quotations(prompter: &'a Prompter, passages: &'a [String]) -> Result<Self, Error> {
-        let quoting = passages.iter().flat_map(|passage| passage.lines()).flat_map(Start::all_in);
-        let starts = quoting.chain(YES_OR_NO.map(|word| Start::of([word].into_iter()))).collect();
+        let mut starts = Self::words_of(prompter, passages).starts;
+        starts.extend(YES_OR_NO.map(|word| Start::of([word].into_iter())));
         // A model that leans to "I don't know" would otherwise quote any sentence that starts with "I".
         let [abstaining, agreeing] = [prompter.answer(ABSTENTION)?[0], prompter.answer(YES_OR_NO[0])?[0]];
         Ok(Self { prompter, starts, barred_first_token: Some(abstaining).filter(|&token| token != agreeing) })

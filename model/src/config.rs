@@ -1,13 +1,21 @@
 //! A checkpoint's `config.json`.
 
-use std::f64::consts::TAU;
-
 use serde::Deserialize;
-use serde_json::{Map, Value};
+use serde_json::Value;
 
-use crate::{Error, Precision};
+use crate::{
+    Architecture, Error, Precision, Rope, activation::Activation, architectures, bundle::CONFIG_FILE as FILE,
+};
 
-const FILE: &str = "config.json";
+/// How one layer attends.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Attention {
+    /// Without one, the layer knows no positions.
+    pub rope: Option<Rope>,
+    /// A token sees only so many, itself included.
+    pub span: Option<usize>,
+}
 
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
@@ -23,13 +31,26 @@ pub struct Config {
     pub window: usize,
     /// What the checkpoint says that its weights are in. Only estimates rely on it.
     pub precision: Precision,
-    pub(crate) epsilon: f32,
-    pub(crate) tied_embedding: bool,
-    /// Qwen3 normalises each head's queries and keys.
+    pub architecture: &'static Architecture,
+    pub epsilon: f32,
+    pub tied_embedding: bool,
+    /// For each layer.
+    pub attention: Vec<Attention>,
+    /// Each head's queries and keys are normalised.
     pub head_norms: bool,
-    /// Radians for each position, for each pair of a head's features.
-    pub(crate) rope_frequencies: Vec<f32>,
-    pub(crate) end_tokens: Vec<u32>,
+    /// So are the outputs of attention and of the MLP.
+    pub output_norms: bool,
+    /// What is added to a norm's stored weights.
+    pub norm_offset: f32,
+    /// For queries, keys and values.
+    pub(crate) attention_bias: bool,
+    /// The matrices that share an input are stored as one.
+    pub(crate) fused: bool,
+    pub(crate) activation: Activation,
+    pub(crate) embedding_scale: f32,
+    /// Beside 1 / √head_dim. It needs `head_norms`, into whose weights it goes.
+    pub(crate) query_scale: f32,
+    pub end_tokens: Vec<u32>,
 }
 
 #[derive(Deserialize)]
@@ -44,9 +65,7 @@ struct Raw {
     max_position_embeddings: Option<usize>,
     rms_norm_eps: Option<f32>,
     tie_word_embeddings: Option<bool>,
-    rope_theta: Option<f64>,
-    rope_scaling: Option<Map<String, Value>>,
-    rope_parameters: Option<Map<String, Value>>,
+
     #[serde(default)]
     eos_token_id: Value,
 }
@@ -54,6 +73,7 @@ struct Raw {
 impl Config {
     pub fn parse(json: &[u8]) -> Result<Self, Error> {
         let value: Value = serde_json::from_slice(json).map_err(|error| Error::damaged(FILE, error))?;
+        let architecture = architectures::of(&value)?;
         refuse_unsupported(&value)?;
         let raw = Raw::deserialize(&value).map_err(|error| Error::damaged(FILE, error))?;
         let heads = raw.num_attention_heads;
@@ -70,7 +90,8 @@ impl Config {
         }
         let end_tokens =
             raw.eos_token_id.as_array().map_or(std::slice::from_ref(&raw.eos_token_id), Vec::as_slice);
-        Ok(Self {
+        let rope = Rope::read(&value, head_dim)?;
+        let mut config = Self {
             layers: raw.num_hidden_layers,
             hidden: raw.hidden_size,
             intermediate: raw.intermediate_size,
@@ -78,62 +99,49 @@ impl Config {
             kv_heads,
             head_dim,
             vocabulary: raw.vocab_size,
-            window: raw.max_position_embeddings.unwrap_or(2048),
+            window: raw.max_position_embeddings.unwrap_or(2048).min(rope.reach),
+            architecture,
             precision: match value["dtype"].as_str().or(value["torch_dtype"].as_str()) {
                 Some("bfloat16") => Precision::BF16,
                 _ => Precision::F32,
             },
             epsilon: raw.rms_norm_eps.unwrap_or(1e-6),
             tied_embedding: raw.tie_word_embeddings.unwrap_or(false),
-            head_norms: value["model_type"] == "qwen3",
-            rope_frequencies: rope_frequencies(&raw, head_dim)?,
+            attention: vec![Attention { rope: Some(rope), span: None }; raw.num_hidden_layers],
+            head_norms: false,
+            output_norms: false,
+            norm_offset: 0.0,
+            attention_bias: false,
+            fused: false,
+            activation: activation(&value)?,
+            embedding_scale: 1.0,
+            query_scale: 1.0,
             end_tokens: end_tokens.iter().filter_map(|id| u32::deserialize(id).ok()).collect(),
-        })
+        };
+        (architecture.describe)(&value, &mut config).map(|()| config)
+    }
+
+    /// Gives a span to the layers that `slides` picks.
+    pub(crate) fn slide(&mut self, span: Option<usize>, slides: impl Fn(usize) -> bool) {
+        for (layer, attention) in self.attention.iter_mut().enumerate() {
+            attention.span = span.filter(|_| slides(layer));
+        }
+    }
+}
+
+fn activation(config: &Value) -> Result<Activation, Error> {
+    match config["hidden_activation"].as_str().or(config["hidden_act"].as_str()) {
+        None | Some("silu") => Ok(Activation::Silu),
+        Some("gelu_pytorch_tanh") => Ok(Activation::Gelu),
+        Some(other) => Err(Error::Unsupported(format!("the activation {other:?}"))),
     }
 }
 
 fn refuse_unsupported(config: &Value) -> Result<(), Error> {
-    let unsupported = |what: String| Err(Error::Unsupported(what));
-    match config["model_type"].as_str() {
-        Some("llama" | "qwen3") => {}
-        Some(other) => return unsupported(format!("the architecture {other:?}")),
-        None => return unsupported(format!("an architecture without \"model_type\" in {FILE}")),
-    }
-    if let Some(activation) = config["hidden_act"].as_str().filter(|&name| name != "silu") {
-        return unsupported(format!("the activation {activation:?}"));
-    }
-    for switch in ["attention_bias", "mlp_bias", "use_sliding_window", "rope_interleaved"] {
-        if config[switch] == true {
-            return unsupported(format!("a model with {switch:?}"));
-        }
-    }
-    if !config["quantization_config"].is_null() {
-        return unsupported("a checkpoint that is already quantised".into());
-    }
-    Ok(())
-}
-
-fn rope_frequencies(raw: &Raw, head_dim: usize) -> Result<Vec<f32>, Error> {
-    let rope = Value::Object(
-        raw.rope_scaling.as_ref().or(raw.rope_parameters.as_ref()).cloned().unwrap_or_default(),
-    );
-    let number =
-        |key: &str| rope[key].as_f64().ok_or_else(|| Error::damaged(FILE, format!("RoPE has no {key:?}")));
-    let theta = rope["rope_theta"].as_f64().or(raw.rope_theta).unwrap_or(10_000.0);
-    let plain = (0..head_dim / 2).map(|pair| theta.powf(-2.0 * pair as f64 / head_dim as f64));
-    match rope["rope_type"].as_str().or(rope["type"].as_str()).unwrap_or("default") {
-        "default" => Ok(plain.map(|frequency| frequency as f32).collect()),
-        "llama3" => {
-            let (factor, window) = (number("factor")?, number("original_max_position_embeddings")?);
-            let (low, high) = (number("low_freq_factor")?, number("high_freq_factor")?);
-            // Pairs that turn fewer than `low` times in the original window slow by `factor`, those
-            // that turn more than `high` times stay, and the rest blend.
-            let scaled = |frequency: f64| {
-                let kept = ((window * frequency / TAU - low) / (high - low)).clamp(0.0, 1.0);
-                (frequency * (kept + (1.0 - kept) / factor)) as f32
-            };
-            Ok(plain.map(scaled).collect())
-        }
-        other => Err(Error::Unsupported(format!("RoPE scaling of the kind {other:?}"))),
+    let switches = ["attention_bias", "mlp_bias", "rope_interleaved", "use_bidirectional_attention"];
+    match switches.into_iter().find(|&switch| config[switch] == true) {
+        Some(switch) => Err(Error::Unsupported(format!("a model with {switch:?}"))),
+        None if config["quantization_config"].is_null() => Ok(()),
+        None => Err(Error::Unsupported("a checkpoint that is already quantised".into())),
     }
 }

@@ -1,14 +1,15 @@
 //! The decoder: embedding, blocks, final norm and output layer, over a forest of tokens.
 
-use std::ops::Range;
+use std::{ops::Range, sync::Arc};
 
-use burn::tensor::{Int, Tensor, TensorData};
-use kernels::{Arithmetic, Compute, Dropout, Heads, Kernels, Mask, Rotation, Rows, Vocabulary};
+use burn::tensor::{Int, Tensor};
+use kernels::{Arithmetic, Compute, Dropout, Kernels, Rows, Vocabulary};
 
 use crate::{
     Adapter, Config, Forest, Head,
     block::{Block, BlockPass, Saved},
     cache::BlockCache,
+    positions::Positions,
 };
 
 /// Tokens in one pass of inference. It bounds the activations, and a GPU's attention scores.
@@ -45,8 +46,8 @@ pub struct DropoutPlan {
 struct Tokens<B: Kernels> {
     ids: Vec<u32>,
     paths: Vec<u32>,
-    rotation: Rotation<B>,
-    attention: B::AttentionPlan,
+    /// For each layer. Those that attend alike share one.
+    positions: Vec<Arc<Positions<B>>>,
     arithmetic: Arithmetic,
     dropout: Option<DropoutPlan>,
 }
@@ -91,9 +92,7 @@ impl<B: Kernels> Decoder<B> {
     pub fn reference_states(&self, forest: &Forest, arithmetic: Arithmetic) -> Rows<B> {
         let tokens = self.tokens(forest, 0..forest.len(), arithmetic, None);
         let through = |x, layer| self.pass(layer, &tokens, None).forward(x, None).0;
-        self.final_states(
-            (0..self.blocks.len()).fold(B::activations(B::embed(&self.embedding, &tokens.ids)), through),
-        )
+        self.final_states((0..self.blocks.len()).fold(self.embed(&tokens.ids), through))
     }
 
     pub fn output(&self) -> &Vocabulary<B> {
@@ -124,7 +123,7 @@ impl<B: Kernels> Decoder<B> {
         while cache.slots < forest.len() {
             let slots = cache.slots..forest.len().min(cache.slots + pass_tokens);
             let tokens = self.tokens(forest, slots.clone(), arithmetic, None);
-            let mut x = B::activations(B::embed(&self.embedding, &tokens.ids));
+            let mut x = self.embed(&tokens.ids);
             for (layer, block_cache) in cache.blocks.iter_mut().enumerate() {
                 x = self.pass(layer, &tokens, adapter).forward(x, Some((block_cache, slots.start))).0;
             }
@@ -145,7 +144,7 @@ impl<B: Kernels> Decoder<B> {
     ) -> (Rows<B>, Trace<B>) {
         let tokens =
             self.tokens(forest, 0..forest.len(), arithmetic, Some(dropout).filter(|plan| plan.rate > 0.0));
-        let (mut x, mut blocks) = (B::activations(B::embed(&self.embedding, &tokens.ids)), Vec::new());
+        let (mut x, mut blocks) = (self.embed(&tokens.ids), Vec::new());
         for layer in 0..self.blocks.len() {
             let (output, saved) = self.pass(layer, &tokens, Some(adapter)).forward(x.clone(), None);
             blocks.push(if recompute { Kept::Input(x) } else { Kept::Activations(Box::new(saved)) });
@@ -182,6 +181,11 @@ impl<B: Kernels> Decoder<B> {
         adapter.flat_gradient(blocks, heads)
     }
 
+    fn embed(&self, ids: &[u32]) -> B::Activations {
+        let (rows, scale) = (B::embed(&self.embedding, ids), self.config.embedding_scale);
+        B::activations(if scale == 1.0 { rows } else { rows * scale })
+    }
+
     fn final_states(&self, x: B::Activations) -> Rows<B> {
         B::rows(B::rms_norm(x, self.norm.clone(), self.config.epsilon))
     }
@@ -193,21 +197,18 @@ impl<B: Kernels> Decoder<B> {
         arithmetic: Arithmetic,
         dropout: Option<DropoutPlan>,
     ) -> Tokens<B> {
-        let (nodes, frequencies) = (&forest.nodes()[slots.clone()], &self.config.rope_frequencies);
-        let table = |wave: fn(f32) -> f32| {
-            let row =
-                |position: usize| frequencies.iter().map(move |frequency| wave(position as f32 * frequency));
-            let values: Vec<f32> = nodes.iter().flat_map(|node| row(node.position)).collect();
-            Tensor::from_data(TensorData::new(values, [nodes.len(), frequencies.len()]), &self.device)
-        };
-        let heads =
-            Heads { queries: self.config.heads, keys: self.config.kv_heads, size: self.config.head_dim };
-        let mask = Mask(slots.map(|slot| forest.visible(slot)).collect());
+        let (nodes, kinds, mut positions) =
+            (&forest.nodes()[slots.clone()], &self.config.attention, Vec::new());
+        for (layer, kind) in kinds.iter().enumerate() {
+            positions.push(match kinds[..layer].iter().position(|earlier| earlier == kind) {
+                Some(earlier) => Arc::clone(&positions[earlier]),
+                None => Arc::new(Positions::new(kind, &self.config, forest, slots.clone(), &self.device)),
+            });
+        }
         Tokens {
             ids: nodes.iter().map(|node| node.token).collect(),
             paths: nodes.iter().map(|node| node.path).collect(),
-            rotation: Rotation { cos: table(f32::cos), sin: table(f32::sin) },
-            attention: B::attention_plan(&mask, heads, &self.device),
+            positions,
             arithmetic,
             dropout,
         }
@@ -227,8 +228,7 @@ impl<B: Kernels> Decoder<B> {
         BlockPass {
             block: &self.blocks[layer],
             config: &self.config,
-            rotation: &tokens.rotation,
-            attention: &tokens.attention,
+            positions: &tokens.positions[layer],
             arithmetic: tokens.arithmetic,
             loras: adapter.map(|adapter| &adapter.blocks[layer]),
             dropout: tokens.dropout.map(salted),

@@ -1,14 +1,13 @@
 //! Assessments for someone who is waiting: what was read stays read, and the work can be stopped.
 
-use std::slice;
-
 use kernels::Kernels;
 use shared::{Assessment, Opinion, PassageAlone, Query, SoFar};
 
 use crate::{
-    Adapter, Assessor, Completion, Error, PromptText, Request, Sampling,
-    assess::{Output, each_alone},
+    Adapter, Assessor, Completion, Error, Extras, Request, Sampling,
+    assess::{Findings, each_alone},
     generate::{Generator, Prefix},
+    windows::Views,
 };
 
 /// Tokens that are read between two chances to stop.
@@ -46,36 +45,45 @@ impl<B: Kernels, P: AsyncFn() -> Result<(), Error>> Dialogue<'_, B, P> {
         query: &Query,
         on_opinions: &dyn Fn(Opinion, Opinion),
     ) -> Result<Assessment, Error> {
-        let (assessor, shown) = (&self.assessor, self.assessor.prompter.fit(query)?);
+        let (assessor, views) = (&self.assessor, views(&self.assessor, query)?);
         self.recent.memory.take_if(|(question, ..)| *question != query.question);
         let param = match &self.recent.memory {
             Some((_, param, _)) => *param,
-            None => assessor.params(slice::from_ref(&shown)).await?.remove(0),
+            None => assessor.params(&[&views.single]).await?.remove(0),
         };
-        let (prefix, show) = (&mut self.recent.open_book, |rag| on_opinions(rag, param));
-        let open_book = read(assessor, &shown, prefix, &show, &self.pause).await?;
+        // Of several windows, it is not yet known which will count.
+        let is_whole = views.windows.is_none();
+        let show = |rag| {
+            if is_whole {
+                on_opinions(rag, param)
+            }
+        };
+        let found = read(assessor, query, views, &mut self.recent.open_book, &show, &self.pause).await?;
         let recalled = match self.recent.memory.take() {
             Some((.., recalled)) => recalled,
-            None => assessor.recall(&[shown], Some(&mut self.recent.closed_book)).await?.remove(0),
+            None => {
+                assessor.recall(&[&found.views.single], Some(&mut self.recent.closed_book)).await?.remove(0)
+            }
         };
-        let assessment = assessor.assessment(query, &open_book, param, &recalled);
+        let assessment = assessor.assessment(query, &found, param, &recalled);
         self.recent.memory = Some((query.question.clone(), param, recalled));
         Ok(assessment)
     }
 
     pub async fn backbone_answer(&mut self, query: &Query) -> Result<String, Error> {
         let (assessor, prefix) = (&self.assessor, &mut self.recent.backbone);
-        let prompt = assessor.backbone_prompt(&assessor.prompter.fit(query)?)?;
+        let prompt = assessor.backbone_prompt(&views(assessor, query)?.single)?;
         read_ahead(assessor, None, &prompt, prefix, &self.pause).await?;
         Ok(assessor.untrained([Ok(prompt)].into_iter(), Some(prefix)).await?.remove(0).text)
     }
 
     pub async fn compare_passages(&mut self, query: &Query) -> Result<Vec<PassageAlone>, Error> {
-        let mut outputs = Vec::new();
-        for shown in self.assessor.fit(&each_alone(query))? {
-            outputs.push(read(&self.assessor, &shown, &mut None, &|_| {}, &self.pause).await?);
+        let mut found = Vec::new();
+        for alone in each_alone(query) {
+            let views = views(&self.assessor, &alone)?;
+            found.push(read(&self.assessor, &alone, views, &mut None, &|_| {}, &self.pause).await?);
         }
-        Ok(PassageAlone::compare(&outputs.iter().map(Output::reading).collect::<Vec<_>>()))
+        Ok(Findings::compare(&found))
     }
 
     pub async fn by_sentence(&mut self, query: &Query) -> Result<Vec<SoFar>, Error> {
@@ -90,19 +98,25 @@ impl<B: Kernels, P: AsyncFn() -> Result<(), Error>> Dialogue<'_, B, P> {
     }
 }
 
+fn views<B: Kernels>(assessor: &Assessor<'_, B>, query: &Query) -> Result<Views, Error> {
+    Views::new(assessor.prompter, assessor.card, query, Extras::default())
+}
+
 async fn read<B: Kernels>(
     assessor: &Assessor<'_, B>,
-    shown: &PromptText,
+    query: &Query,
+    views: Views,
     prefix: &mut Option<Prefix<B>>,
     on_opinion: &dyn Fn(Opinion),
     pause: &impl AsyncFn() -> Result<(), Error>,
-) -> Result<Output, Error> {
-    read_ahead(assessor, Some(assessor.adapter), &assessor.prompter.prompt(&[], shown)?, prefix, pause)
-        .await?;
-    Ok(assessor
-        .run(&assessor.adapter.rag, slice::from_ref(shown), |_| true, Some(prefix), on_opinion)
-        .await?
-        .remove(0))
+) -> Result<Findings, Error> {
+    let mut read = Vec::new();
+    for view in &views.all {
+        let prompt = assessor.prompter.prompt(&[], &view.shown)?;
+        read_ahead(assessor, Some(assessor.adapter), &prompt, prefix, pause).await?;
+        read.extend(assessor.read(&[(view, query.response.as_deref())], Some(prefix), on_opinion).await?);
+    }
+    Ok(Findings { views, read })
 }
 
 /// Puts all but the last stride of `prompt` into `prefix`.

@@ -3,7 +3,8 @@
 #[non_exhaustive]
 pub enum Error {
     #[error(
-        "{0} is not supported. ERA runs Llama (SmolLM2, Llama 3 and 3.1) and Qwen3 models: choose one of those"
+        "{0} is not supported. ERA runs Llama, SmolLM2 and 3, Mistral, Qwen2 to 3, Phi-3 and 4, and Gemma 3's text models: \
+         choose one of those"
     )]
     Unsupported(String),
     #[error("{file} is damaged or belongs to another model: {cause}. Download or copy it again")]

@@ -98,13 +98,13 @@ impl<'a, B: Kernels> Generator<'a, B> {
     }
 
     /// Before a batch is decoded, `read` gets the final state at each of its prompts' last tokens. It may return what each
-    /// can say, and they are then decoded greedily.
+    /// can say, and those are then decoded greedily.
     /// `prefix` must come from the same decoder and adapter, and is left for the next call.
     pub async fn run<'c>(
         &self,
         mut requests: &[Request],
         mut prefix: Option<&mut Option<Prefix<B>>>,
-        mut read: impl AsyncFnMut(Rows<B>) -> Result<Vec<Choices<'c>>, Error>,
+        mut read: impl AsyncFnMut(Rows<B>) -> Result<Vec<Option<Choices<'c>>>, Error>,
     ) -> Result<Vec<Vec<Completion>>, Error> {
         let (&Self { decoder, adapter, .. }, mut completions) = (self, Vec::new());
         let arithmetic = decoder.compute().for_inference();
@@ -157,7 +157,7 @@ struct Batch<'a, 'c> {
     completions: Vec<Vec<Completion>>,
     generators: Vec<ChaCha8Rng>,
     /// For each request, or for none.
-    choices: Vec<Choices<'c>>,
+    choices: Vec<Option<Choices<'c>>>,
     requests: &'a [Request],
     ending: &'a dyn Ending,
     sampling: Sampling,
@@ -210,13 +210,13 @@ impl<'a> Batch<'a, '_> {
     /// How many of its likeliest tokens any of the branches needs. `None` is all, as guided decoding needs.
     fn reach(&self, branches: &[Branch]) -> Option<usize> {
         let most = |most: usize, branch| Some(most.max(self.sampling.reach(self.seen(branch))?));
-        branches.iter().try_fold(self.alternatives, most).filter(|_| self.choices.is_empty())
+        branches.iter().try_fold(self.alternatives, most).filter(|_| self.choices.iter().all(Option::is_none))
     }
 
     /// Draws a token for every sample, given each branch's logits.
     fn step(&mut self, branches: &[Branch], logits: &LogitRows) -> Result<(), Error> {
         for (branch, logits) in branches.iter().zip(logits.each()) {
-            let candidates = match self.choices.get_mut(branch.request) {
+            let candidates = match self.choices.get_mut(branch.request).and_then(Option::as_mut) {
                 Some(choices) => vec![(likeliest_of(&choices.after(&branch.tokens)?, logits.values), 1.0)],
                 None => self
                     .sampling

@@ -1,8 +1,10 @@
-//! The Llama and Qwen3 decoder with LoRA and ERA's two heads: from a question and passages to an
+//! The decoder with LoRA and ERA's two heads: from a question and passages to an
 //! Assessment. It touches no file and no network, and runs natively and in wasm.
 
+mod activation;
 mod adapter;
 mod adapter_outputs;
+mod architectures;
 mod assess;
 mod block;
 pub mod bundle;
@@ -21,33 +23,40 @@ mod generate;
 mod logits;
 mod lora;
 pub mod peft;
+mod positions;
+mod projection;
 mod prompt;
 mod prompt_text;
 mod quantisation;
 mod read_back;
+mod reader;
+mod rope;
 mod sampling;
 mod template;
 mod versioned;
 mod weight_files;
+mod windows;
 
 pub use adapter::{AdapterShape, AdapterWeights};
 pub use adapter_outputs::{AdapterOutput, adapter_outputs};
+pub use architectures::Architecture;
 pub use assess::{AssessmentInput, Assessor, Extras};
 pub use card::{AdapterCard, BaseModel};
 pub use checkpoint::{TensorSpec, VOCABULARY_CHUNK, tensor_specs};
-pub use config::Config;
+pub use config::{Attention, Config};
 pub use decoder::{Decoder, DropoutPlan, TOKENS_PER_PASS, Trace};
 pub use dialogue::{Dialogue, Recent};
 pub use ending::Ending;
 pub use error::Error;
 pub use forest::Forest;
 pub use generate::{BATCH_TOKENS, Completion, Request, generate};
-pub use kernels::{Compute, Precision};
+pub use kernels::{Compute, Precision, Weights};
 pub use lora::{Adapter, Head};
 pub use prompt::Prompter;
 pub use prompt_text::{Demonstration, PromptText};
 pub use quantisation::{Quantisation, WeightFormat};
 pub use read_back::read_values;
+pub use rope::Rope;
 pub use sampling::Sampling;
 pub use template::{PromptLimits, Template, TemplateKind};
 pub use versioned::parse_versioned;

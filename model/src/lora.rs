@@ -9,7 +9,8 @@ use shared::PerQuadrant;
 use crate::{
     AdapterShape, AdapterWeights, Error,
     adapter::{HEADS, Role},
-    block::{LoraGradients, Projection},
+    block::LoraGradients,
+    projection::Projection,
     read_values,
 };
 
@@ -67,10 +68,11 @@ impl<B: Kernels> Adapter<B> {
         let lora = |layer, which| {
             let pair =
                 LoraPair { a: matrix(Role::LoraA(layer, which)), b: matrix(Role::LoraB(layer, which)) };
-            (which, B::lora(pair, shape.alpha / shape.rank as f32))
+            (which, B::lora(pair, shape.scale()))
         };
-        let blocks =
-            (0..shape.layers).map(|layer| Projection::ALL.map(|which| lora(layer, which)).into()).collect();
+        let blocks = (0..shape.layers)
+            .map(|layer| shape.projections.iter().map(|&which| lora(layer, which)).collect())
+            .collect();
         let [rag, param] = HEADS
             .map(|name| Head { weight: matrix(Role::HeadWeight(name)), bias: matrix(Role::HeadBias(name)) });
         Self { shape: shape.clone(), blocks, rag, param, has_param_head: true }

@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use crate::{
-    AdapterShape, AdapterWeights, Config, Error, adapter::Part, block::Projection, weight_files::precision_of,
+    AdapterShape, AdapterWeights, Config, Error, adapter::Part, projection::Projection,
+    weight_files::precision_of,
 };
 
 pub const CONFIG_FILE: &str = "adapter_config.json";
@@ -62,12 +63,12 @@ const UNSUPPORTED: [&str; 16] = [
 
 impl LoraConfig {
     /// The key of a setting under which PEFT would run other arithmetic than ERA does.
-    fn unsupported(&self) -> Option<&str> {
+    fn unsupported(&self, config: &Config) -> Option<&str> {
         let unset = [Value::Null, json!(false), json!("none"), json!([]), json!({})];
         let lacks_one = |modules: &Vec<Value>| {
             let is_listed =
                 |name| modules.iter().any(|module| module.as_str().is_some_and(|text| text.ends_with(name)));
-            !Projection::ALL.iter().all(|projection| is_listed(projection.names()[1]))
+            !Projection::all(config).iter().all(|projection| is_listed(projection.names()[1]))
         };
         let departs = |(key, value): &(&String, &Value)| match key.as_str() {
             "peft_type" => **value != "LORA",
@@ -89,7 +90,7 @@ impl Files {
             // PEFT declares an integer, and some loaders insist on one.
             "lora_alpha": if shape.alpha.fract() == 0.0 { json!(shape.alpha as u64) } else { json!(shape.alpha) },
             "lora_dropout": dropout,
-            "target_modules": Projection::ALL.map(|projection| projection.names()[1]),
+            "target_modules": shape.projections.iter().map(|projection| projection.names()[1]).collect::<Vec<_>>(),
             "bias": "none",
             "inference_mode": true,
         });
@@ -104,7 +105,7 @@ impl Files {
     pub fn read(&self, config: &Config) -> Result<AdapterWeights, Error> {
         let settings: LoraConfig =
             serde_json::from_slice(&self.config).map_err(|error| Error::damaged(CONFIG_FILE, error))?;
-        if let Some(key) = settings.unsupported() {
+        if let Some(key) = settings.unsupported(config) {
             return Err(Error::LoraOption(key.to_owned()));
         }
         // Rank-stabilised LoRA scales by α / √r.

@@ -1,20 +1,29 @@
 //! Text to tokens and back: the one prompt builder of labelling, training, evaluation and the page.
 
 use shared::{LeftOut, Passage, Query};
-use tokenizers::{Encoding, NormalizedString, Tokenizer};
+use tokenizers::{Encoding, Tokenizer};
 
 use crate::{
-    Config, Demonstration, Ending, Error, PromptText, Template, TemplateKind, bundle::TOKENIZER_FILE as FILE,
+    Config, Demonstration, Ending, Error, PromptText, Template, TemplateKind,
+    bundle::TOKENIZER_FILE as FILE,
     demonstrations,
+    prompt_text::{one_line, passage_text},
 };
 
 const QUOTED_CHARACTERS: usize = 40;
+/// Text is not tokenised beyond so many bytes for each token of the window, and what is left is taken to have a token in every few.
+const MOST_BYTES_IN_A_TOKEN: usize = 32;
+const USUAL_BYTES_IN_A_TOKEN: usize = 4;
 
 pub struct Prompter {
     /// Reads special tokens' names as ordinary text, so that a user's text cannot end a turn.
     tokenizer: Tokenizer,
     template: Template,
     special_tokens: Vec<(String, u32)>,
+    /// Those that take the space after them.
+    stripping_tokens: Vec<u32>,
+    /// SentencePiece puts a space before a text. Whether this one does so at its start, and after a special token.
+    adds_space: [bool; 2],
     /// The tokenizer's BOS, unless the template writes its own.
     start: Vec<u32>,
     end_tokens: Vec<u32>,
@@ -27,6 +36,8 @@ struct Builder<'a> {
     prompter: &'a Prompter,
     ids: Vec<u32>,
     pending: String,
+    /// The pending text goes on from something, so it gets no space before it.
+    goes_on: bool,
 }
 
 impl Builder<'_> {
@@ -46,6 +57,10 @@ impl Builder<'_> {
             self.text(&frame[..at]).flush()?;
             self.ids.push(id);
             frame = &frame[at + length..];
+            self.goes_on = !self.prompter.adds_space[1];
+            if self.prompter.stripping_tokens.contains(&id) {
+                frame = frame.trim_start();
+            }
         }
         Ok(self.text(frame))
     }
@@ -59,32 +74,13 @@ impl Builder<'_> {
     }
 
     fn flush(&mut self) -> Result<&[u32], Error> {
-        self.ids.extend(self.prompter.encode(&std::mem::take(&mut self.pending))?.get_ids());
+        let (prompter, text) = (self.prompter, std::mem::take(&mut self.pending));
+        // Such tokenizers never join a line break to a word, so one can take the space.
+        let anchor = if self.goes_on && prompter.adds_space[0] { "\n" } else { "" };
+        let skipped = prompter.encode(anchor)?.len();
+        self.ids.extend(prompter.encode(&format!("{anchor}{text}"))?.get_ids().iter().skip(skipped));
         Ok(&self.ids)
     }
-}
-
-/// With accents composed, as the model met them in training, however the text was typed.
-fn one_line(text: &str) -> String {
-    NormalizedString::from(text).nfc().get().split_whitespace().collect::<Vec<_>>().join(" ")
-}
-
-/// The rows of a table and the cells of a row stay apart. Blank lines go, since one ends a turn.
-fn in_lines(text: &str) -> String {
-    let row = |line: &str| line.trim_end().split('\t').map(one_line).collect::<Vec<_>>().join("\t");
-    let rows: Vec<String> = text.split(['\n', '\r']).map(row).filter(|row| !row.is_empty()).collect();
-    rows.join("\n")
-}
-
-fn passage_text(passage: &Passage, line_breaks: bool) -> Option<String> {
-    let parts = [
-        one_line(&passage.title),
-        if line_breaks { in_lines(&passage.text) } else { one_line(&passage.text) },
-    ];
-    let parts: Vec<String> = parts.into_iter().filter(|part| !part.is_empty()).collect();
-    // A title in the first line would shift a table's header.
-    (!parts.is_empty())
-        .then(|| parts.join(if parts.iter().any(|part| part.contains('\n')) { "\n" } else { ": " }))
 }
 
 impl Prompter {
@@ -92,7 +88,7 @@ impl Prompter {
         let damaged = |error| Error::damaged(FILE, error);
         let mut tokenizer = Tokenizer::from_bytes(tokenizer_json).map_err(damaged)?;
         tokenizer.with_padding(None).with_truncation(None).map_err(damaged)?;
-        tokenizer.set_encode_special_tokens(true);
+
         if let Some(id) =
             tokenizer.get_vocab(true).into_values().max().filter(|&id| id as usize >= config.vocabulary)
         {
@@ -102,9 +98,20 @@ impl Prompter {
             ));
         }
         let added = tokenizer.get_added_tokens_decoder().into_iter();
-        let special = added.filter(|(_, token)| token.special && !token.content.is_empty());
-        let special_tokens: Vec<(String, u32)> = special.map(|(id, token)| (token.content, id)).collect();
-        let probe = tokenizer.encode("a", template.kind != TemplateKind::Chat).map_err(damaged)?;
+        let mut special: Vec<_> =
+            added.filter(|(_, token)| token.special && !token.content.is_empty()).collect();
+        special.sort_by_key(|&(id, _)| id);
+        let stripping_tokens = special.iter().filter(|(_, token)| token.rstrip).map(|&(id, _)| id).collect();
+        let special_tokens: Vec<(String, u32)> =
+            special.into_iter().map(|(id, token)| (token.content, id)).collect();
+        let adds_space = ["", special_tokens.first().map_or("", |(name, _)| name)].map(|before| {
+            let encoded = tokenizer.encode(format!("{before}a"), false);
+            encoded.is_ok_and(|it| it.get_tokens().iter().any(|token| token.starts_with('▁')))
+        });
+        tokenizer.set_encode_special_tokens(true);
+        let has_own_start = template.kind == TemplateKind::Chat
+            || special_tokens.iter().any(|(name, _)| template.opening.starts_with(name));
+        let probe = tokenizer.encode("a", !has_own_start).map_err(damaged)?;
         let leading = probe.get_special_tokens_mask().iter().take_while(|&&added| added == 1).count();
         Ok(Self {
             start: probe.get_ids()[..leading].to_vec(),
@@ -117,6 +124,8 @@ impl Prompter {
             tokenizer,
             template,
             special_tokens,
+            stripping_tokens,
+            adds_space,
         })
     }
 
@@ -161,31 +170,59 @@ impl Prompter {
     ) -> Result<PromptText, Error> {
         let answer = answer_tokens.max(self.template.limits.max_answer_tokens);
         let budget = self.window.saturating_sub(answer);
-        let numbered = (1..).zip(&query.passages);
-        let (numbers, lines): (Vec<usize>, Vec<String>) = numbered
-            .filter_map(|(number, passage)| Some((number, passage_text(passage, self.template.line_breaks)?)))
-            .unzip();
-        // Passages that begin past the budget go first, so that a long list is encoded only once.
-        let lengths = lines.iter().map(|line| Ok(self.encode(line)?.len()));
-        let lengths = lengths.collect::<Result<Vec<usize>, Error>>()?;
-        let starts = lengths.iter().scan(0, |end, length| Some(std::mem::replace(end, *end + length)));
-        let reached = starts.take_while(|&start| start < budget).count().min(most_passages);
+        if self.within_reach(&query.question).len() < query.question.len() {
+            return Err(Error::TooLong {
+                question: query.question.len() / USUAL_BYTES_IN_A_TOKEN,
+                answer,
+                window: self.window,
+            });
+        }
         let mut shown = PromptText::new(&one_line(&query.question), &[]);
-        shown.passages = lines[..reached].to_vec();
+        // Each passage's number, text and tokens, and whether the text is all of it.
+        let (mut lines, mut tokens) = (Vec::new(), 0);
+        for (number, Passage { title, text, .. }) in (1..).zip(&query.passages) {
+            let is_counted = tokens < MOST_BYTES_IN_A_TOKEN * self.window;
+            let [near_title, near_text] = [title, text].map(|text| self.within_reach(text.trim_end()));
+            let Some(line) = passage_text(&Passage::new(near_title, near_text), self.template.line_breaks)
+            else {
+                continue;
+            };
+            let beyond = title.trim_end().len() + text.trim_end().len() - near_title.len() - near_text.len();
+            let length = if is_counted {
+                self.encode(&line)?.len()
+            } else {
+                line.len().div_ceil(USUAL_BYTES_IN_A_TOKEN)
+            };
+            // Passages that begin past the budget go first, so that a long list is encoded only once.
+            shown.passages.extend((tokens < budget && lines.len() < most_passages).then(|| line.clone()));
+            tokens += length;
+            lines.push((number, line, length + beyond.div_ceil(USUAL_BYTES_IN_A_TOKEN), beyond == 0));
+        }
         self.trim(&mut shown, answer)?;
 
-        for (at, line) in lines.iter().enumerate() {
+        for (at, (number, line, length, is_all)) in lines.into_iter().enumerate() {
             let read = shown.passages.get(at).map_or("", String::as_str);
-            if read.len() < line.len() {
+            if read.len() < line.len() || !is_all {
                 shown.left_out.push(LeftOut {
-                    passage: numbers[at],
+                    passage: number,
                     whole: read.is_empty(),
-                    tokens: lengths[at].saturating_sub(self.encode(read)?.len()),
-                    from: one_line(&line[read.len()..]).chars().take(QUOTED_CHARACTERS).collect(),
+                    tokens: length.saturating_sub(self.encode(read)?.len()),
+                    from: line[read.len()..]
+                        .trim_start()
+                        .chars()
+                        .take(QUOTED_CHARACTERS)
+                        .map(|c| if c.is_whitespace() { ' ' } else { c })
+                        .collect(),
                 });
             }
         }
         Ok(shown)
+    }
+
+    /// As much of `text` as could be in a prompt. It bounds the cost of a huge one.
+    pub(crate) fn within_reach<'t>(&self, text: &'t str) -> &'t str {
+        let indent = text.len() - text.trim_start().len();
+        &text[..text.floor_char_boundary(indent + MOST_BYTES_IN_A_TOKEN * self.window)]
     }
 
     fn trim(&self, shown: &mut PromptText, answer: usize) -> Result<(), Error> {
@@ -211,7 +248,7 @@ impl Prompter {
     /// It ends before the answer's leading space, so every answer follows the same ids.
     pub fn prompt(&self, demonstrations: &[Demonstration], shown: &PromptText) -> Result<Vec<u32>, Error> {
         let template = &self.template;
-        let mut builder = self.builder(self.start.clone());
+        let mut builder = Builder { ids: self.start.clone(), goes_on: false, ..self.continuation() };
         builder.frame(&template.opening)?;
         for example in demonstrations {
             builder
@@ -233,11 +270,16 @@ impl Prompter {
         self.prompt(&examples, &shown.closed_book())
     }
 
+    /// The names of the tokens that come before the template's opening.
+    pub fn start_text(&self) -> String {
+        self.start.iter().filter_map(|&id| self.tokenizer.id_to_token(id)).collect()
+    }
+
     /// An answer's tokens, ending with the stop token.
     pub fn answer(&self, text: &str) -> Result<Vec<u32>, Error> {
         let spaced = format!("{}{}", self.template.answer_prefix, one_line(text));
-        let mut ids = self.encode(spaced.trim_end())?.get_ids().to_vec();
-        let mut ending = self.builder(Vec::new());
+        let mut ids = self.continuation().text(spaced.trim_end()).flush()?.to_vec();
+        let mut ending = self.continuation();
         let ending = ending.frame(&self.template.stop)?.flush()?;
         let stop = ending
             .iter()
@@ -258,8 +300,8 @@ impl Prompter {
         (text, ended)
     }
 
-    fn builder(&self, ids: Vec<u32>) -> Builder<'_> {
-        Builder { prompter: self, ids, pending: String::new() }
+    fn continuation(&self) -> Builder<'_> {
+        Builder { prompter: self, ids: Vec::new(), pending: String::new(), goes_on: true }
     }
 
     fn encode(&self, text: &str) -> Result<Encoding, Error> {
@@ -283,16 +325,6 @@ impl Ending for Prompter {
 mod tests {
     use super::*;
     use crate::PromptLimits;
-
-    #[test]
-    fn a_passage_keeps_its_rows_and_cells() {
-        let table = Passage { title: "Prices".into(), text: "\tPrice \t Qty\r\n\r\n  Lamp\t\t4 \n".into() };
-        assert_eq!(passage_text(&table, true).unwrap(), "Prices\n\tPrice\tQty\nLamp\t\t4");
-        assert_eq!(passage_text(&table, false).unwrap(), "Prices: Price Qty Lamp 4");
-        let sentence = Passage { title: "Lamp".into(), text: " It is  red.\n".into() };
-        assert_eq!(passage_text(&sentence, true), passage_text(&sentence, false));
-        assert_eq!(passage_text(&Passage::untitled("\t\n \n"), true), None);
-    }
 
     #[test]
     fn an_answer_ends_at_any_token_with_a_line_break() {

@@ -29,14 +29,14 @@ pub struct PromptLimits {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Template {
     pub(crate) kind: TemplateKind,
-    pub(crate) opening: String,
-    pub(crate) passage_prefix: String,
-    pub(crate) passage_suffix: String,
-    pub(crate) question_prefix: String,
-    pub(crate) answer_cue: String,
-    pub(crate) answer_prefix: String,
-    pub(crate) stop: String,
-    pub(crate) turn_gap: String,
+    pub opening: String,
+    pub passage_prefix: String,
+    pub passage_suffix: String,
+    pub question_prefix: String,
+    pub answer_cue: String,
+    pub answer_prefix: String,
+    pub stop: String,
+    pub turn_gap: String,
     #[serde(flatten)]
     pub(crate) limits: PromptLimits,
     /// Whether a passage keeps its line breaks and tabs. Otherwise it is one line.
@@ -104,10 +104,11 @@ impl Template {
         }
     }
 
-    pub fn chatqa(limits: PromptLimits) -> Self {
+    /// `start` is the BOS, which the model was tuned with and its tokenizer does not add.
+    pub fn chatqa(start: &str, limits: PromptLimits) -> Self {
         Self {
             kind: TemplateKind::ChatQa,
-            opening: CHATQA_SYSTEM.into(),
+            opening: format!("{start}{CHATQA_SYSTEM}"),
             passage_prefix: String::new(),
             passage_suffix: "\n\n".into(),
             question_prefix: "User: Answer the following question with a short span. ".into(),

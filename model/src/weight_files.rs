@@ -8,7 +8,10 @@ use safetensors::{
     tensor::{Metadata, TensorInfo},
 };
 
-use crate::{Error, TensorSpec};
+use crate::{
+    Config, Error, TensorSpec,
+    checkpoint::{EMBEDDING, OUTPUT, weight_of},
+};
 
 /// NF4 is stored as the bytes of each row's blocks.
 const DTYPES: [(Precision, Dtype); 4] = [
@@ -73,6 +76,19 @@ impl<R: Read + Seek> WeightFiles<R> {
         Ok((at, info.data_offsets, precision))
     }
 
+    /// As transformers does, it uses a stored output layer that is not the embedding, whatever `config.json` says.
+    pub fn untie(&mut self, config: &mut Config) -> Result<(), Error> {
+        let [embedding, output] = [EMBEDDING, OUTPUT].map(|module| TensorSpec {
+            name: weight_of(module),
+            shape: vec![config.vocabulary, config.hidden],
+            precision: None,
+        });
+        if config.tied_embedding && self.find(&output).is_ok() {
+            config.tied_embedding = self.read(&embedding)?.bytes == self.read(&output)?.bytes;
+        }
+        Ok(())
+    }
+
     /// The precision that the checkpoint has it in. An error if it is missing or misshapen.
     pub fn precision(&self, wanted: &TensorSpec) -> Result<Precision, Error> {
         Ok(self.find(wanted)?.2)
@@ -100,7 +116,9 @@ pub fn write_header(tensors: &[(&TensorSpec, Precision)], out: &mut dyn Write) -
         end += wanted.bytes(precision);
         (wanted.name.clone(), TensorInfo { dtype, shape, data_offsets: (start, end) })
     };
-    let header = Metadata::new(None, tensors.iter().map(entry).collect()).map_err(io::Error::other)?;
+    let header =
+        Metadata::new(Some([("format".into(), "pt".into())].into()), tensors.iter().map(entry).collect())
+            .map_err(io::Error::other)?;
     let header = serde_json::to_vec(&header)?;
     out.write_all(&(header.len() as u64).to_le_bytes())?;
     out.write_all(&header)

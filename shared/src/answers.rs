@@ -5,7 +5,10 @@ use std::{
     ops::Range,
 };
 
-pub use crate::{refusals::refusal_wording, words::normalise};
+pub use crate::{
+    refusals::refusal_wording,
+    words::{is_unspaced, normalise},
+};
 use crate::{
     share::share,
     words::{Kind, Word, telling_words, words},
@@ -66,13 +69,14 @@ fn common_words(first: &str, second: &str) -> usize {
     first.split_whitespace().filter(taken).count()
 }
 
+pub(crate) fn in_digits(word: &str) -> String {
+    const NUMBERS: &str = "zero one two three four five six seven eight nine ten eleven twelve";
+    NUMBERS.split(' ').position(|number| number == word).map_or(word.to_owned(), |at| at.to_string())
+}
+
 /// Whether two answers name different things. They do not when one has all the words of the other, as
 /// "Barack Obama" has those of "Obama", or when they only write a small number in two ways.
 pub fn differ(first: &str, second: &str) -> bool {
-    const NUMBERS: &str = "zero one two three four five six seven eight nine ten eleven twelve";
-    let in_digits = |word: &str| {
-        NUMBERS.split(' ').position(|number| number == word).map_or(word.to_owned(), |at| at.to_string())
-    };
     let [mine, theirs]: [HashSet<String>; 2] =
         [first, second].map(|answer| normalise(answer).split_whitespace().map(in_digits).collect());
     if mine.is_empty() || theirs.is_empty() {

@@ -1,8 +1,9 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Evidence, Opinion, Quadrant, Query, Reading, Said, SoFar, answers,
+    Evidence, Opinion, Quadrant, Reading, Said, SoFar, answers,
     calibration::{Calibration, Recall},
+    check::Check,
     decision::LIKELY,
     dempster::{self, Claim, Masses},
 };
@@ -17,6 +18,7 @@ pub struct Memory<'a> {
 
 /// A passage, or the end of one, that the model did not read.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 pub struct LeftOut {
     /// It counts from 1.
     pub passage: usize,
@@ -34,8 +36,58 @@ impl std::fmt::Display for LeftOut {
     }
 }
 
+/// How passages that were too long to read at once were read.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
+pub struct Windows {
+    /// How many they were cut into.
+    pub count: usize,
+    /// The first is the one that the Assessment is of.
+    pub read: Vec<Window>,
+}
+
+impl std::fmt::Display for Windows {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(
+            out,
+            "It read the text in parts, one at a time: the {} of {} that best match the question.",
+            self.read.len(),
+            self.count
+        )
+    }
+}
+
+/// A part of a passage, read without the rest.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
+pub struct Window {
+    /// It counts from 1.
+    pub passage: usize,
+    /// In Unicode code points of that passage's text.
+    pub start: usize,
+    pub end: usize,
+    /// The answer that it states.
+    pub answer: Option<String>,
+    pub supported: f64,
+}
+
+impl Window {
+    /// `before` and `text` are the passage's text before it, and its own.
+    pub fn new(place: usize, before: &str, text: &str, reading: &Reading<'_>) -> Self {
+        let (start, Claim { answer, mass }) = (before.chars().count(), reading.claim());
+        Self {
+            passage: place + 1,
+            start,
+            end: start + text.chars().count(),
+            answer: answer.map(str::to_owned),
+            supported: mass,
+        }
+    }
+}
+
 /// One passage, read without the others.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct PassageAlone {
     /// The answer that it states.
@@ -60,6 +112,7 @@ impl PassageAlone {
 
 /// An answer or an abstention, with the evidence behind it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct Assessment {
     pub id: String,
@@ -93,6 +146,12 @@ pub struct Assessment {
     /// Dempster's conflict between `memory_answer` and `context_answer`.
     pub contradiction: f64,
     pub left_out: Vec<LeftOut>,
+    /// Only for passages that are too long to read at once.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub windows: Option<Windows>,
+    /// Only for a query with a response.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub check: Option<Check>,
     /// An answer that was too unsure for a limit on errors.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub withheld: Option<String>,
@@ -140,6 +199,8 @@ impl Assessment {
             evidence: None,
             contradiction: memory.conflict(&context),
             left_out: Vec::new(),
+            windows: None,
+            check: None,
             withheld: None,
             withheld_confidence: None,
             passages: None,
@@ -173,13 +234,6 @@ impl Assessment {
             self.answer = Some(memory.clone());
             (self.probability, self.confidence) = (self.memory_probability, Some(self.memory_trust));
         }
-    }
-
-    /// Sets `evidence`. `read` is the query's passages as the model saw them.
-    pub fn find_evidence(&mut self, query: &Query, read: &[String]) {
-        let passages: Vec<&str> = query.passages.iter().map(|passage| &*passage.text).collect();
-        let find = |answer: &String| Evidence::find(&query.question, &passages, read, answer);
-        self.evidence = self.context_answer.as_ref().and_then(find);
     }
 
     /// What ranks answers, and what thresholds are on: `confidence`, or without it the raw score.

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::{Opinion, dempster::Masses, words::words};
 
 /// From here a mass is more likely than not.
-pub(crate) const LIKELY: f64 = 0.5;
+pub const LIKELY: f64 = 0.5;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]

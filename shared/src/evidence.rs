@@ -4,12 +4,10 @@ use std::{collections::HashSet, ops::Range};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{answers, sentences, words::telling_words};
-
-/// Words that begin alike count as one, which stands in for a stemmer.
-const STEM_CHARACTERS: usize = 5;
+use crate::{Origin, Passage, answers, sentences, words};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct Evidence {
     /// It counts from 1.
@@ -18,10 +16,12 @@ pub struct Evidence {
     pub start: usize,
     pub end: usize,
     pub text: String,
+    #[serde(flatten)]
+    pub origin: Origin,
 }
 
 fn stems(text: &str) -> HashSet<String> {
-    telling_words(text).iter().map(|word| word.chars().take(STEM_CHARACTERS).collect()).collect()
+    words::stems(text).into_iter().collect()
 }
 
 /// From the start of the first sentence that `found` touches to the end of the last.
@@ -32,11 +32,19 @@ fn around(found: &Range<usize>, sentences: &[Range<usize>]) -> Range<usize> {
 
 impl Evidence {
     /// Of the sentences that hold `answer`, the one that shares most with the question, where a word counts for less the
-    /// more of them have it. Any may hold a yes or a no. `read` is the passages as the model saw them, so no part that was left out is chosen.
-    pub fn find(question: &str, passages: &[&str], read: &[String], answer: &str) -> Option<Self> {
+    /// more of them have it. Any may hold a yes or a no. It is sought `within` some bytes of the passages at some places.
+    /// `read` is the passages as the model saw them, so no part that was left out is chosen.
+    pub fn find(
+        question: &str,
+        passages: &[Passage],
+        within: &[(usize, Range<usize>)],
+        read: &[String],
+        answer: &str,
+    ) -> Option<Self> {
         let read: Vec<String> = read.iter().map(|text| answers::normalise(text)).collect();
         let (mut candidates, is_yes_or_no) = (Vec::new(), answers::yes_or_no(answer).is_some());
-        for (place, text) in passages.iter().enumerate() {
+        for (place, part) in within {
+            let text = &passages[*place].text[part.clone()];
             let sentences = sentences::spans(text);
             let found = if is_yes_or_no { sentences.clone() } else { answers::find(text, answer) };
             let mut holding: Vec<_> =
@@ -45,7 +53,11 @@ impl Evidence {
             for (span, end) in holding {
                 let opening = answers::normalise(&text[span.start..end]);
                 if read.iter().any(|read| read.contains(&opening)) {
-                    candidates.push((place, stems(&text[span.clone()]), span));
+                    candidates.push((
+                        *place,
+                        stems(&text[span.clone()]),
+                        part.start + span.start..part.start + span.end,
+                    ));
                 }
             }
         }
@@ -64,8 +76,18 @@ impl Evidence {
         };
         let (place, _, span) = candidates.iter().rev().max_by(|a, b| score(&a.1).total_cmp(&score(&b.1)))?;
 
-        let (passage, text) = (passages[*place], passages[*place][span.clone()].trim());
-        let end = passage[..span.end].trim_end().chars().count();
-        Some(Self { passage: place + 1, start: end - text.chars().count(), end, text: text.to_owned() })
+        let (passage, text) = (&passages[*place], passages[*place].text[span.clone()].trim());
+        let through = passage.text[..span.end].trim_end();
+        // A sentence may run over two pages, and the answer's is the one to turn to.
+        let answer_at = answers::find(text, answer).first().map_or(0, |found| found.start);
+        let (end, origin) =
+            (through.chars().count(), passage.origin_at(through.len() - text.len() + answer_at));
+        Some(Self {
+            passage: place + 1,
+            start: end - text.chars().count(),
+            end,
+            text: text.to_owned(),
+            origin,
+        })
     }
 }

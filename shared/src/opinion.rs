@@ -8,11 +8,14 @@ pub(crate) const CLASSES: f64 = Quadrant::ALL.len() as f64;
 
 /// A Dirichlet distribution over the quadrants, read as beliefs and an uncertainty that sum to 1.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct Opinion {
     /// α = e + 1
+    #[cfg_attr(feature = "schema", schema(value_type = Vec<f64>))]
     pub alpha: PerQuadrant,
     /// b = e / S
+    #[cfg_attr(feature = "schema", schema(value_type = Vec<f64>))]
     pub belief: PerQuadrant,
     /// u = K / S
     pub uncertainty: f64,
@@ -34,6 +37,15 @@ impl Opinion {
     /// The limit of endless evidence in these proportions: b = p and u = 0. Its α is only large.
     pub(crate) fn dogmatic(probabilities: PerQuadrant) -> Self {
         Self { alpha: probabilities.map(|p| 1.0 + 1e6 * p), belief: probabilities, uncertainty: 0.0 }
+    }
+
+    /// Shafer's discounting: `doubt`, a share of each belief, becomes uncertainty.
+    pub fn discounted(self, doubt: f64) -> Self {
+        if doubt <= 0.0 {
+            return self;
+        }
+        let uncertainty = self.uncertainty + doubt * (1.0 - self.uncertainty);
+        Self::from_evidence(self.belief.map(|belief| CLASSES * belief * (1.0 - doubt) / uncertainty))
     }
 
     /// The S = Σα of Eq. 5.

@@ -21,6 +21,12 @@ pub struct Reading<'a> {
 }
 
 impl<'a> Reading<'a> {
+    /// What decides between the windows of a long text. It is 0 with no answer.
+    pub fn sureness(&self) -> f64 {
+        let Claim { answer, mass } = self.claim();
+        answer.map_or(0.0, |_| mass * self.said.probability)
+    }
+
     /// The answer if the passages hold it, trusted as far as the `rag` head finds it Supported.
     pub(crate) fn claim(&self) -> Claim<'a> {
         let text = self.said.text;

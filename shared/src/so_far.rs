@@ -6,6 +6,7 @@ use crate::{Query, Reading, sentences};
 
 /// The reading of a query that was cut after a sentence.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct SoFar {
     /// It counts from 1.
@@ -26,7 +27,7 @@ impl SoFar {
         let cut = |&(place, end): &(usize, usize)| {
             let mut passages = query.passages[..=place].to_vec();
             passages[place].text.truncate(end);
-            Query { id: query.id.clone(), question: query.question.clone(), passages }
+            query.on(passages)
         };
         let mut ends = Vec::new();
         for (place, passage) in query.passages.iter().enumerate() {

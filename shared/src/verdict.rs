@@ -2,6 +2,7 @@
 
 use crate::{
     Assessment, answers,
+    check::Verdict,
     decision::{LIKELY, is_supported},
     dempster::{CONTRADICTION_WARNING, Masses},
 };
@@ -26,12 +27,26 @@ pub fn sentence(assessment: &Assessment, has_passages: bool) -> String {
         Some(memory) if is_trusted => format!("memory says “{memory}”"),
         _ => "memory has nothing that it trusts".into(),
     };
-    let source = assessment
-        .evidence
-        .as_ref()
-        .map_or("a passage's title".into(), |it| format!("passage {}", it.passage));
+    let source =
+        assessment.evidence.as_ref().map_or("a passage's title".into(), |it| match it.origin.citation() {
+            Some(citation) => format!("passage {} ({citation})", it.passage),
+            None => format!("passage {}", it.passage),
+        });
     let doubt = if is_supported(&assessment.rag) { "" } else { ", on weak evidence" };
     format!("Answered from {source}{doubt}; {aside}.")
+}
+
+/// What became of another model's response.
+pub fn of_response(assessment: &Assessment) -> Option<String> {
+    let check = assessment.check.as_ref()?;
+    let finding = match (check.verdict, &assessment.context_answer) {
+        (Verdict::Supported, _) => "supported by the passages".into(),
+        (Verdict::Contradicted, Some(answer)) => {
+            format!("contradicted by the passages, which say “{answer}”")
+        }
+        _ => "unsupported by the passages".into(),
+    };
+    Some(format!("The response is {finding}. Support {:.2}.", check.support))
 }
 
 fn abstention(assessment: &Assessment, has_passages: bool) -> String {
@@ -42,6 +57,9 @@ fn abstention(assessment: &Assessment, has_passages: bool) -> String {
             return format!("Withheld: “{answer}” is too unsure for the error rate that you set.");
         }
         None if !has_passages => "there is no passage",
+        None if assessment.windows.is_some() && !is_supported(&assessment.rag) => {
+            "it finds no answer in the parts that it read"
+        }
         None if rag.either >= LIKELY => "it can make little of this input",
         None if rag.supported > rag.unsupported => {
             "it suspects an answer in the passages, but cannot pick it out"

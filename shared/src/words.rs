@@ -8,6 +8,7 @@ use unicode_normalization::char::{canonical_combining_class, decompose_compatibl
 /// After these, "a" is a letter whatever follows it.
 const LABELS: &str = "annex appendix block class exhibit gate grade group hepatitis influenza model option part phase \
                       plan schedule section serie series side size tier type vitamin zone";
+const STEM_CHARACTERS: usize = 5;
 const NUMERALS: &str = "〇零一二两三四五六七八九十百千万萬亿億";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,6 +35,19 @@ pub fn normalise(text: &str) -> String {
 
 pub fn telling_words(text: &str) -> Vec<String> {
     words(text).into_iter().filter(|word| word.kind == Kind::Word).map(|word| word.text).collect()
+}
+
+/// The telling words by their first letters, which stands in for a stemmer.
+pub fn stems(text: &str) -> Vec<String> {
+    let stem = |mut word: String| {
+        if word.len() > 3 && word.ends_with('s') && !word.ends_with("ss") {
+            word.pop();
+        }
+        let end = word.char_indices().nth(STEM_CHARACTERS).filter(|_| !word.contains(char::is_numeric));
+        word.truncate(end.map_or(word.len(), |(at, _)| at));
+        word
+    };
+    telling_words(text).into_iter().map(stem).collect()
 }
 
 struct Folded<'a> {
@@ -66,7 +80,7 @@ fn is_accent(c: char) -> bool {
 }
 
 /// Thai, Lao, Myanmar, Hangul, Khmer, kana and Han. No space shows where their words end, so each character is one.
-fn is_unspaced(c: char) -> bool {
+pub fn is_unspaced(c: char) -> bool {
     matches!(u32::from(c), 0xe00..=0xeff | 0x1000..=0x109f | 0x1100..=0x11ff | 0x1780..=0x17ff | 0x3005..=0x30ff
         | 0x3400..=0x9fff | 0x2_0000..=0x3_ffff)
 }

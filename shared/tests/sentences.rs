@@ -1,19 +1,26 @@
 //! Sentences, and the one that an answer was read from.
 
 use proptest::prelude::*;
-use shared::{Evidence, sentences};
+use shared::{Evidence, Passage, sentences};
 
 fn split(text: &str) -> Vec<&str> {
     sentences::spans(text).into_iter().map(|span| text[span].trim()).collect()
 }
 
-fn find(question: &str, passages: &[&str], answer: &str) -> Option<Evidence> {
+fn find_in(question: &str, texts: &[&str], read: &[&str], answer: &str) -> Option<Evidence> {
+    let passages: Vec<Passage> = texts.iter().copied().map(Passage::untitled).collect();
+    let within: Vec<_> = texts.iter().map(|text| 0..text.len()).enumerate().collect();
     Evidence::find(
         question,
-        passages,
-        &passages.iter().map(|&text| text.into()).collect::<Vec<String>>(),
+        &passages,
+        &within,
+        &read.iter().map(|&text| text.into()).collect::<Vec<String>>(),
         answer,
     )
+}
+
+fn find(question: &str, passages: &[&str], answer: &str) -> Option<Evidence> {
+    find_in(question, passages, passages, answer)
 }
 
 #[test]
@@ -45,8 +52,7 @@ fn of_the_sentences_with_the_answer_the_one_on_the_question_is_the_evidence() {
 #[test]
 fn a_part_that_the_model_did_not_read_is_no_evidence() {
     let passages = ["Reed died in 1931. The bridge opened in 1931."];
-    let found =
-        Evidence::find("When did the bridge open?", &passages, &["Reed died in 1931. The".into()], "1931");
+    let found = find_in("When did the bridge open?", &passages, &["Reed died in 1931. The"], "1931");
     assert_eq!(found.unwrap().text, "Reed died in 1931.");
 }
 

@@ -80,7 +80,8 @@ def write_tiny_models() -> None:
 
 def write_expected(source: str | Path, name: str, vocabulary_stride: int) -> None:
     model = transformers.AutoModelForCausalLM.from_pretrained(source, dtype=torch.float32)
-    tokenizer = transformers.AutoTokenizer.from_pretrained(source)
+    # AutoTokenizer would put the real model's pipeline in place of a tiny one's.
+    tokenizer = transformers.PreTrainedTokenizerFast.from_pretrained(source)
     prompt = tokenizer(PLAIN_PROMPT, return_tensors="pt").input_ids
     message = {"role": "user", "content": f"{INSTRUCTION}\n\nPassage: {PASSAGE}\nQuestion: {QUESTION}"}
     chat = tokenizer.apply_chat_template([message], add_generation_prompt=True, enable_thinking=False)
@@ -88,6 +89,7 @@ def write_expected(source: str | Path, name: str, vocabulary_stride: int) -> Non
     with torch.no_grad():
         logits = model(prompt).logits[0, :, ::vocabulary_stride]
     tensors = {"prompt": prompt[0].float(), "chat_prompt": torch.tensor(chat["input_ids"]).float()}
+    tensors["answered_prompt"] = torch.tensor(tokenizer(f"{PLAIN_PROMPT} 1931\n").input_ids).float()
     tensors["logits"] = logits.contiguous()
     tensors["greedy_text"] = torch.tensor(list(tokenizer.decode(greedy).encode())).float()
     save_file(tensors, FIXTURES / f"{name}-expected.safetensors")

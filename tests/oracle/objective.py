@@ -77,6 +77,9 @@ def write(name: str, pairs: list[dict[str, Any]]) -> None:
         {key: torch.nn.Linear(base.config.hidden_size, 4) for key in ["rag", "param"]}
     )
     trained = {key.replace(".default", ""): p for key, p in model.named_parameters() if p.requires_grad}
+    # In the order in which a block uses them. Phi-3 declares its output layer first.
+    used = sorted(trained, key=lambda key: (key.split(".")[4], "mlp" in key, "o_proj" in key))
+    trained = {key: trained[key] for key in used}
     for parameter in trained.values():
         torch.nn.init.normal_(parameter, 0, 0.1)
     folder = FIXTURES / f"{name}-adapter"

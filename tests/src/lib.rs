@@ -3,6 +3,7 @@
 pub mod browser;
 pub mod command;
 pub mod server;
+pub mod serving;
 
 use std::{
     fs,
@@ -16,7 +17,7 @@ use model::{
 use safetensors::SafeTensors;
 
 pub const SMOLLM2: &str = "HuggingFaceTB/SmolLM2-135M-Instruct";
-pub const TINY_MODELS: [&str; 2] = ["llama", "qwen3"];
+pub const TINY_MODELS: [&str; 7] = ["llama", "qwen3", "qwen2", "mistral", "phi3", "gemma3_text", "smollm3"];
 pub const LIMITS: PromptLimits = PromptLimits { max_tokens: 256, max_answer_tokens: 12 };
 
 pub const PASSAGE: &str = "The Velmont Bridge opened in 1931, and cost $46 a metre.";

@@ -45,7 +45,7 @@ fn refitting_changes_only_the_heads_and_makes_them_surer() {
 }
 
 #[test]
-fn an_assessment_has_memory_the_passages_and_what_was_left_out() {
+fn an_assessment_has_memory_the_passages_and_what_was_read() {
     let (scratch, gold) = (trained(0..40), "--context|Bridge 2: It opened in 1931.");
     let read = ask(&scratch, gold);
     scratch.era("run tiny.toml --out other");
@@ -68,13 +68,8 @@ fn an_assessment_has_memory_the_passages_and_what_was_left_out() {
     assert_eq!([1, 2].map(|at| &compared["passages"][at]["answer"]), [&json!("1931"), &Value::Null]);
 
     let long = ask(&scratch, &format!("--context||--context|{}|{gold}", "Nobody goes there. ".repeat(900)));
-    let parts: Vec<_> = long["left_out"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .map(|part| json!([part["passage"], part["whole"]]))
-        .collect();
-    assert!(parts == [json!([2, false]), json!([3, true])] && long["context_answer"].is_null(), "{long}");
+    assert!(long["left_out"] == json!([]) && long["context_answer"] == "1931", "{long}");
+    assert!(long["evidence"]["passage"] == 3 && long["windows"]["read"][0]["passage"] == 3, "{long}");
 }
 
 #[test]

@@ -37,8 +37,8 @@ fn a_sheet_and_a_folder_reach_an_adapter_that_answers_from_the_folder() {
             twins[1]["id"].as_str().unwrap().replace("-near-miss", "").parse::<usize>().unwrap() - 1,
         );
         assert_eq!(
-            twins[0]["ctxs"][0],
-            json!({"title": format!("Bridge {number}"), "text": format!("It opened in {year}.")})
+            [&twins[0]["ctxs"][0]["title"], &twins[0]["ctxs"][0]["text"]],
+            [&json!(format!("Bridge {number}")), &json!(format!("It opened in {year}."))]
         );
         assert!(
             twins[0]["quadrant"] == "UG"
@@ -87,8 +87,8 @@ fn a_file_of_passages_is_a_corpus_and_a_question_is_never_a_search_command() {
 
     scratch.write("docs/old.txt", b"Fine\ncaf\xe9");
     scratch.assert_refused("inspect asked.jsonl --corpus docs", &["old.txt, line 2", "UTF-8"]);
-    scratch.write("scans/a.pdf", "%PDF");
-    scratch.assert_refused("inspect asked.jsonl --corpus scans", &["no document", ".html"]);
+    scratch.write("scans/a.png", "PNG");
+    scratch.assert_refused("inspect asked.jsonl --corpus scans", &["no document", "a.png", "PDF"]);
 }
 
 #[test]
@@ -112,7 +112,7 @@ fn a_gold_set_gives_its_own_near_misses() {
 fn inspect_knows_a_corpus_by_its_shape() {
     let scratch = Scratch::default();
     for (name, file, text) in [
-        ("faq.md", "# Help\n\nQuestion\n\nWhy?", "Question Why?"),
+        ("faq.md", "# Help\n\nQuestion\n\nWhy?", "Question\n\nWhy?"),
         ("pages.csv", "title,content\nBridge,It opened.", "It opened."),
         ("chain.jsonl", r#"{"page_content": "It opened."}"#, "It opened."),
         ("untitled.jsonl", r#"{"contents": "It opened.\n"}"#, "It opened."),

@@ -12,11 +12,7 @@ use tests::{
 };
 
 fn query(question: &str, passages: &[&str]) -> Query {
-    Query {
-        id: String::new(),
-        question: question.into(),
-        passages: passages.iter().copied().map(Passage::untitled).collect(),
-    }
+    Query::new(question, passages.iter().copied().map(Passage::untitled).collect())
 }
 
 /// The fixture holds the logits of every `stride`th token of the vocabulary.

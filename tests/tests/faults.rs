@@ -44,7 +44,7 @@ fn bad_input_is_named_and_a_finished_run_survives_it() {
     .unwrap();
     refused("--model other", &["model.safetensors is damaged", "again"]);
     fs::write(scratch.path("other/config.json"), json!({"model_type": "gpt2"}).to_string()).unwrap();
-    refused("--model other", &["\"gpt2\" is not supported", "Qwen3"]);
+    refused("--model other", &["\"gpt2\" is not supported", "Mistral"]);
 
     refused("--set train.epoch=2", &["Did you mean \"train.epochs\""]);
     // No machine has this card.

@@ -344,8 +344,9 @@ fn damage_and_excess_are_refused() {
         (parquet[..parquet.len() - 9].to_vec(), "whole"),
         (workbook[..2000].to_vec(), "whole"),
     ] {
-        scratch.write("bad", bytes);
-        assert_failure(&scratch.command("inspect bad").output().unwrap(), 2, &["bad", mention]);
+        // With no ending, a text would be a document.
+        scratch.write("bad.data", bytes);
+        assert_failure(&scratch.command("inspect bad.data").output().unwrap(), 2, &["bad", mention]);
     }
     for at in (4..parquet.len()).step_by(11) {
         scratch.write("bad", [&parquet[..at], &[!parquet[at]], &parquet[at + 1..]].concat());

@@ -2,10 +2,13 @@
 
 use std::path::PathBuf;
 
-use backbone::{Backbone, Machine, StoredAdapter, threshold_for};
+use backbone::{Backbone, Machine, StoredAdapter, announce, threshold_for};
 use engine::{AdaptedEngine, DeviceChoice};
 use model::{AdapterCard, AssessmentInput, Compute, Extras};
-use shared::{Assessment, Passage, Query, calibration::Calibration};
+use shared::{
+    Assessment, Passage, Query,
+    calibration::{Calibration, Threshold},
+};
 use support::{Progress, Result, refuse};
 
 /// A trained model on its devices. It is `Send + Sync`, so threads can share one.
@@ -28,10 +31,28 @@ pub struct Model {
     backbone: Backbone,
     engine: Box<dyn AdaptedEngine>,
     card: AdapterCard,
-    extras: Extras,
-    least_confidence: Option<f64>,
+    options: Options,
     method: &'static str,
     measures_conflict: bool,
+}
+
+/// What can differ from one call to the next. [`ModelBuilder`] says what each does.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Options {
+    pub max_error: Option<f64>,
+    pub compare_passages: bool,
+    pub compare_backbone: bool,
+    pub by_sentence: bool,
+}
+
+impl Options {
+    fn threshold(self, card: &AdapterCard) -> Result<Option<Threshold>> {
+        if let Some(share) = self.max_error.filter(|share| !(0.0..=1.0).contains(share)) {
+            refuse!("max_error is {share}. Give a share between 0 and 1");
+        }
+        self.max_error.map(|limit| threshold_for(card, limit)).transpose()
+    }
 }
 
 /// The choices that `era ask` has flags for. See [`Model::builder`].
@@ -42,12 +63,11 @@ pub struct ModelBuilder {
     base: Option<String>,
     devices: Vec<DeviceChoice>,
     compute: Compute,
-    max_error: Option<f64>,
-    extras: Extras,
+    options: Options,
 }
 
 impl ModelBuilder {
-    /// An adapter's folder or a run folder, in place of the shipped adapter.
+    /// An adapter's folder or a run folder, or `large` for the shipped 360M model, in place of the shipped adapter.
     pub fn adapter(self, folder: impl Into<PathBuf>) -> Self {
         Self { adapter: Some(folder.into()), ..self }
     }
@@ -70,45 +90,42 @@ impl ModelBuilder {
 
     /// Abstains where needed for at most this share of the answers to be wrong, on questions like those that
     /// calibrated the adapter.
-    pub fn max_error(self, share: f64) -> Self {
-        Self { max_error: Some(share), ..self }
+    pub fn max_error(mut self, share: f64) -> Self {
+        self.options.max_error = Some(share);
+        self
     }
 
     /// Also reads each passage alone, for the conflict between each two.
     pub fn compare_passages(mut self, wanted: bool) -> Self {
-        self.extras.compare_passages = wanted;
+        self.options.compare_passages = wanted;
         self
     }
 
     /// Also gives the untrained backbone's answer.
     pub fn compare_backbone(mut self, wanted: bool) -> Self {
-        self.extras.compare_backbone = wanted;
+        self.options.compare_backbone = wanted;
         self
     }
 
     /// Also gives what the model would say had the passages ended after each sentence.
     pub fn by_sentence(mut self, wanted: bool) -> Self {
-        self.extras.by_sentence = wanted;
+        self.options.by_sentence = wanted;
         self
     }
 
     /// Downloads the base model if the cache lacks it, and loads both.
     pub fn load(self) -> Result<Model> {
-        if let Some(share) = self.max_error.filter(|share| !(0.0..=1.0).contains(share)) {
-            refuse!("max_error is {share}. Give a share between 0 and 1");
-        }
         let (machine, adapter) =
             (Machine::find(&self.devices)?, StoredAdapter::named(self.adapter.as_deref())?);
-        let threshold = self.max_error.map(|limit| threshold_for(&adapter.card, limit)).transpose()?;
+        self.options.threshold(&adapter.card)?.inspect(|threshold| announce(&adapter.card, threshold));
         let backbone = adapter.load_backbone(self.base.as_deref(), self.compute, &machine)?;
         let weights = adapter.weights(&backbone)?;
-        let limited = adapter.card.calibration.as_ref().filter(|_| threshold.is_some());
+
         let [_, measures_conflict] = weights.trained_heads();
         Ok(Model {
             engine: backbone.with_adapter(&weights)?,
             backbone,
-            extras: Extras { most_passages: limited.map(Calibration::most_passages), ..self.extras },
-            least_confidence: threshold.map(|threshold| threshold.confidence),
+            options: self.options,
             method: adapter.method(&weights),
             measures_conflict,
             card: adapter.card,
@@ -130,8 +147,7 @@ impl Model {
     /// An answer or an abstention, with both heads' evidence.
     pub fn assess(&self, question: &str, passages: &[&str]) -> Result<Assessment> {
         let passages = passages.iter().copied().map(Passage::untitled).collect();
-        let query = Query { id: "1".into(), question: question.into(), passages };
-        Ok(self.assess_batch(&[query])?.remove(0))
+        Ok(self.assess_with(&[Query::new(question, passages)], self.options)?.remove(0))
     }
 
     /// The same for many, in order. They are assessed in batches, as the iterator comes to them.
@@ -141,8 +157,7 @@ impl Model {
     ///
     /// let queries = ["1931", "1887"].map(|year| Query {
     ///     id: year.into(),
-    ///     question: "When did the Velmont Bridge open?".into(),
-    ///     passages: vec![Passage::untitled(format!("The Velmont Bridge opened in {year}."))],
+    ///     ..Query::new("When did the Velmont Bridge open?", vec![Passage::untitled(format!("The Velmont Bridge opened in {year}."))])
     /// });
     /// for assessment in Model::shipped()?.assess_many(&queries) {
     ///     let assessment = assessment?;
@@ -151,11 +166,11 @@ impl Model {
     /// # Ok::<(), trainer::Error>(())
     /// ```
     pub fn assess_many(&self, queries: &[Query]) -> impl Iterator<Item = Result<Assessment>> {
-        let size = self.backbone.batch();
+        let size = self.batch_size();
         let mut progress =
             (queries.len() > size).then(|| Progress::new("Answering", "questions", 0, queries.len()));
         queries.chunks(size).flat_map(move |batch| {
-            let assessments = self.assess_batch(batch);
+            let assessments = self.assess_with(batch, self.options);
             progress.iter_mut().for_each(|progress| progress.advance(batch.len(), ""));
             assessments.map_or_else(|error| vec![Err(error)], |all| all.into_iter().map(Ok).collect())
         })
@@ -179,11 +194,36 @@ impl Model {
         self.measures_conflict
     }
 
-    fn assess_batch(&self, queries: &[Query]) -> Result<Vec<Assessment>> {
+    /// Those that it was built with.
+    pub fn options(&self) -> Options {
+        self.options
+    }
+
+    /// Refuses an error rate that the adapter cannot meet.
+    pub fn check_options(&self, options: Options) -> Result<()> {
+        options.threshold(&self.card).map(drop)
+    }
+
+    /// What `confidence` and the thresholds of an error rate come from.
+    pub fn calibration(&self) -> Option<&Calibration> {
+        self.card.calibration.as_ref()
+    }
+
+    /// How many questions it takes at once to best effect.
+    pub fn batch_size(&self) -> usize {
+        self.backbone.batch()
+    }
+
+    /// One batch, with other options than it was built with.
+    pub fn assess_with(&self, queries: &[Query], options: Options) -> Result<Vec<Assessment>> {
         queries.iter().try_for_each(|query| self.check(&query.question))?;
-        let (prompter, card, extras) = (&self.backbone.prompter, &self.card, self.extras);
+        let (prompter, card, threshold) =
+            (&self.backbone.prompter, &self.card, options.threshold(&self.card)?);
+        let Options { compare_passages, compare_backbone, by_sentence, .. } = options;
+        let most_passages = threshold.and(self.calibration()).map(Calibration::most_passages);
+        let extras = Extras { trims: false, compare_passages, compare_backbone, by_sentence, most_passages };
         let mut assessments = self.engine.assess(AssessmentInput { prompter, card, queries, extras })?;
-        if let Some(confidence) = self.least_confidence {
+        if let Some(Threshold { confidence, .. }) = threshold {
             assessments.iter_mut().for_each(|assessment| assessment.withhold_below(confidence));
         }
         Ok(assessments)

@@ -18,10 +18,13 @@
 mod assessing;
 mod running;
 
-pub use assessing::{Model, ModelBuilder};
+pub use assessing::{Model, ModelBuilder, Options};
 pub use engine::DeviceChoice as Device;
 pub use model::Compute;
 pub use pipeline::evaluation::Evaluation;
 pub use running::Run;
-pub use shared::{Assessment, Evidence, Passage, Query};
+pub use shared::{
+    Assessment, Evidence, Origin, Passage, Query,
+    check::{Check, Verdict},
+};
 pub use support::{Error, Result};

@@ -23,11 +23,17 @@ pub fn files(list: Option<web_sys::FileList>) -> Vec<File> {
     list.map_or_else(Vec::new, |list| FileList::from(list).to_vec())
 }
 
-pub async fn read_text(file: &File) -> Result<String, String> {
+pub fn require_small(file: &File) -> Result<(), String> {
     let name = file.name();
     if file.size() > MAX_FILE_MB * 1_000_000 {
         return Err(format!("{name} is larger than {MAX_FILE_MB} MB. Choose a smaller file."));
     }
+    Ok(())
+}
+
+pub async fn read_text(file: &File) -> Result<String, String> {
+    require_small(file)?;
+    let name = file.name();
     let text = gloo_file::futures::read_as_text(file).await.ok();
     text.filter(|text| !text.contains(['\0', char::REPLACEMENT_CHARACTER]))
         .ok_or(format!("{name} is not UTF-8 text. Save it as plain text in UTF-8, or paste its words."))

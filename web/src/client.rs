@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use leptos::{prelude::*, wasm_bindgen::prelude::*};
+use leptos::{prelude::*, task::spawn_local, wasm_bindgen::prelude::*};
 use shared::Query;
 use web_sys::{MessageEvent, Worker};
-use worker::{Event, Evidence, Outcome, OwnBundle, Preference, Request, Running, Task};
+use worker::{Bundle, Event, Evidence, Outcome, Preference, Request, Running, Task};
 
-use crate::{browser, findings::Findings, offline};
+use crate::{browser, findings::Findings, offline, server};
 
 const WORKER_SCRIPT: &str = "era-worker_loader.js";
 
@@ -29,7 +29,7 @@ pub struct Client {
     /// Of the running Assessment, ahead of its answers.
     pub evidence: RwSignal<Option<Evidence>>,
     pub findings: RwSignal<Findings>,
-    pub own: RwSignal<Option<OwnBundle>>,
+    pub bundle: RwSignal<Bundle>,
     pub memory_bytes: RwSignal<u64>,
     preference: StoredValue<Preference>,
     /// It runs until the worker has started.
@@ -44,7 +44,7 @@ impl Client {
             running: RwSignal::default(),
             evidence: RwSignal::default(),
             findings: RwSignal::default(),
-            own: RwSignal::default(),
+            bundle: RwSignal::default(),
             memory_bytes: RwSignal::default(),
             preference: StoredValue::new(browser::preference()),
             starting: StoredValue::default(),
@@ -60,6 +60,9 @@ impl Client {
     pub fn load(self) {
         if self.worker.read_value().is_some() {
             return;
+        }
+        if let Some(running) = server::model() {
+            return self.status.set(Status::Ready(running));
         }
         let Ok(worker) = Worker::new(WORKER_SCRIPT) else {
             return self.stop(Status::Failed("this browser cannot start a worker. Try a recent one".into()));
@@ -83,17 +86,29 @@ impl Client {
         self.status.set(Status::Loading { received: 0, total: 0 });
     }
 
-    /// `None` is the page's own model.
-    pub fn switch_to(self, own: Option<OwnBundle>) {
+    pub fn switch_to(self, bundle: Bundle) {
         self.stop(Status::Unloaded);
         self.findings.set(Findings::default());
-        self.own.set(own);
+        self.bundle.set(bundle);
         self.load();
     }
 
     pub fn run(self, task: Task, query: Query) {
         self.send(&Request::Run(task, query.clone()));
-        self.running.set(Some((task, query)));
+        self.running.set(Some((task, query.clone())));
+        if server::is_used() {
+            spawn_local(async move {
+                match server::run(task, &query).await {
+                    Ok(outcome) => self.finish(outcome),
+                    Err(failure) => self.stop(Status::Failed(failure)),
+                }
+            });
+        }
+    }
+
+    /// Whether the model is the one that made the examples' recordings.
+    pub fn made_the_recordings(self) -> bool {
+        *self.bundle.read() == Bundle::Small && !server::is_used()
     }
 
     /// Stops the running task, and keeps the model.
@@ -141,7 +156,7 @@ impl Client {
                 self.stop_waiting();
                 self.send(&Request::Load {
                     preference: self.preference.get_value(),
-                    own: self.own.get_untracked(),
+                    bundle: self.bundle.get_untracked(),
                 });
             }
             Event::Downloading { received, total } => self.status.set(Status::Loading { received, total }),

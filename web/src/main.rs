@@ -4,11 +4,13 @@ mod address;
 mod browser;
 mod client;
 mod controls;
+mod documents;
 mod figures;
 mod findings;
 mod instrument;
 mod keys;
 mod offline;
+mod server;
 mod state;
 mod story;
 
@@ -27,7 +29,7 @@ fn page() -> impl IntoView {
         arrived.map_or_else(|problem| lab.notice.set(Some(problem)), |link| lab.open(link))
     });
     keys::listen(lab, presenting);
-    if !browser::is_small_or_metered() {
+    if server::is_used() || !browser::is_small_or_metered() {
         lab.client.load();
     }
     Effect::new(move || {
@@ -41,7 +43,7 @@ fn page() -> impl IntoView {
                 <h1>"ERA: answer, or say “I\u{a0}don’t\u{a0}know”"</h1>
                 <p>
                     "Language models make things up when their sources have no answer. ERA trains one to notice, and to say so. "
-                    "Try your own text: it stays on your device."
+                    {if server::is_used() { "Try your own text: it goes to the server that gave you this page." } else { "Try your own text: it stays on your device." }}
                 </p>
             </div>
             <nav aria-label="Page">

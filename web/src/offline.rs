@@ -4,7 +4,7 @@ use leptos::{prelude::*, task::spawn_local, wasm_bindgen::prelude::*};
 use serde_json::Value;
 use wasm_bindgen_futures::JsFuture;
 use web_sys::{MessageEvent, Response, ServiceWorkerRegistration};
-use worker::{MANIFEST, stored_name};
+use worker::{Bundle, MANIFEST};
 
 use crate::browser;
 
@@ -46,12 +46,13 @@ async fn stored(name: &str) -> Option<Response> {
     JsFuture::from(caches.match_with_str(name)).await.ok()?.dyn_into().ok()
 }
 
-/// The bytes of the model that are not on the device yet.
-pub async fn download_size() -> Option<u64> {
-    let Some(manifest) = browser::fetch(MANIFEST).await else { return stored(MANIFEST).await.map(|_| 0) };
+/// The bytes of a bundle that are not on the device yet. `None` if the page has no such bundle.
+pub async fn download_size(bundle: Bundle) -> Option<u64> {
+    let path = bundle.path(MANIFEST);
+    let Some(manifest) = browser::fetch(&path).await else { return stored(&path).await.map(|_| 0) };
     let (manifest, mut missing) = (serde_json::from_str::<Value>(&manifest).ok()?, 0);
     for entry in manifest["files"].as_array()?.iter().chain(manifest["shards"].as_array()?) {
-        if stored(&stored_name(entry["sha256"].as_str()?)).await.is_none() {
+        if stored(&bundle.path(entry["sha256"].as_str()?)).await.is_none() {
             missing += entry["bytes"].as_u64()?;
         }
     }

@@ -60,7 +60,7 @@ impl Lab {
         let (max_error, recorded_calibration) = (RwSignal::new(None), RwSignal::new(None::<Calibration>));
         let calibration = Memo::new(move |_| match &*client.status.read() {
             Status::Ready(running) => running.calibration.clone(),
-            _ => recorded_calibration.get().filter(|_| client.own.read().is_none()),
+            _ => recorded_calibration.get().filter(|_| client.made_the_recordings()),
         });
         let recorded = RwSignal::new(Findings::default());
         let limited = Memo::new(move |_| {
@@ -71,7 +71,8 @@ impl Lab {
         let current = Memo::new(move |_| {
             let query = query.get().ok()?;
             let live = client.findings.read().assessment(&query).cloned();
-            let kept = || recorded.read().assessment(&query).cloned().filter(|_| client.own.read().is_none());
+            let kept =
+                || recorded.read().assessment(&query).cloned().filter(|_| client.made_the_recordings());
             let (recorded, mut assessment) = (live.is_none(), live.or_else(kept)?);
             if let Some(limit) = max_error.get() {
                 let calibration = if recorded { recorded_calibration.get() } else { calibration.get() };
@@ -200,7 +201,8 @@ impl Lab {
         }
         tasks.push((Task::AskBackbone, query.clone()));
         tasks.extend((case.read().len() > 1).then(|| (Task::ComparePassages, query.clone())));
-        tasks.extend((!case.read().is_empty()).then_some((Task::BySentence, query)));
+        let is_read_whole = findings.assessment(&query).is_some_and(|found| found.windows.is_none());
+        tasks.extend((is_read_whole && !case.read().is_empty()).then_some((Task::BySentence, query)));
         tasks.into_iter().find(|(task, query)| findings.lacks(*task, query))
     }
 

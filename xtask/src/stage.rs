@@ -3,6 +3,7 @@
 use std::{
     collections::BTreeMap,
     env,
+    ffi::OsStr,
     path::{Path, PathBuf},
 };
 
@@ -15,21 +16,28 @@ use xshell::{Cmd, Shell};
 use crate::tasks::{cargo, root_shell};
 
 /// ERA_BINARY is unset when Trunk is run by itself.
-fn era<'a>(shell: &'a Shell, command: &str) -> Cmd<'a> {
+fn era<'a>(shell: &'a Shell, command: &str, adapter: &OsStr) -> Cmd<'a> {
     let era = match env::var_os("ERA_BINARY") {
         Some(binary) => shell.cmd(binary),
         None => cargo(shell, "run -p trainer --"),
     };
-    era.args([command, "--adapter"]).arg(env::var_os("ERA_ADAPTER").unwrap_or("public/adapter".into()))
+    era.args([command, "--adapter"]).arg(adapter)
 }
 
 pub fn stage() -> Result<()> {
     let (shell, site) = (root_shell()?, PathBuf::from(env::var("TRUNK_STAGING_DIR")?));
-    era(&shell, "export").arg("--out").arg(site.join("model")).run()?;
+    let own = env::var_os("ERA_ADAPTER");
+    let adapter = own.as_deref().unwrap_or("public/adapter".as_ref());
+    era(&shell, "export", adapter).arg("--out").arg(site.join("model")).run()?;
+    if own.is_none() {
+        era(&shell, "export", "public/large".as_ref()).arg("--out").arg(site.join("model/large")).run()?;
+    }
 
     let extras = ["--compare-passages", "--compare-backbone", "--by-sentence"];
-    let recorded =
-        era(&shell, "ask").args(["--data", "public/examples.jsonl", "--json"]).args(extras).read()?;
+    let recorded = era(&shell, "ask", adapter)
+        .args(["--data", "public/examples.jsonl", "--json"])
+        .args(extras)
+        .read()?;
     shell.write_file(site.join("recorded.jsonl"), recorded)?;
     // The recordings keep their own calibration, whichever model a visitor has stored.
     shell.copy_file(site.join("model/era.json"), site.join("recorded-by.json"))?;
@@ -51,7 +59,10 @@ fn files_to_keep(shell: &Shell, site: &Path) -> Result<String> {
         all += &hash;
         // Some hosts rewrite HTML.
         let is_html = path.extension().is_some_and(|end| end == "html");
-        files.insert(name, if is_html { String::new() } else { hash });
+        // The reader of documents is fetched only when a visitor needs it.
+        if !name.starts_with("era-reader") {
+            files.insert(name, if is_html { String::new() } else { hash });
+        }
     }
     Ok(json!({"version": integrity(all.as_bytes()), "files": files}).to_string())
 }

@@ -53,7 +53,7 @@ pub fn test() -> Result<()> {
     let web = web_shell()?;
     cmd!(
         web,
-        "cargo clippy --locked --target {WASM} -p web -p worker --features worker/runtime -- -D warnings"
+        "cargo clippy --locked --target {WASM} -p web -p reader -p worker --features worker/runtime -- -D warnings"
     )
     .run()?;
 

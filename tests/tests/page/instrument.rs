@@ -98,8 +98,8 @@ fn files_become_passages_and_too_much_text_meets_a_limit() {
     let utf16: Vec<u8> = "\u{feff}Zoë won.\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
     fs::write(scratch.path("notepad.txt"), utf16).unwrap();
     fs::write(scratch.path("scan.pdf"), b"%PDF\0\xff").unwrap();
-    browser.choose("Add text files", &[scratch.path("notepad.txt"), scratch.path("scan.pdf")]);
-    assert!(browser.text(ALERT).starts_with("scan.pdf is not UTF-8 text"));
+    browser.choose("Add documents", &[scratch.path("notepad.txt"), scratch.path("scan.pdf")]);
+    browser.find(&format!("{ALERT}[starts-with(., 'scan.pdf was not read: it is damaged')]"));
     assert_eq!(browser.value("Passage 2"), "Zoë won.");
 
     browser.script(
@@ -114,7 +114,7 @@ fn files_become_passages_and_too_much_text_meets_a_limit() {
     browser.press("Ask");
     assert_eq!(
         browser.text(ALERT),
-        "Passage 3 has 1000008 characters, and the limit is 20000. Shorten it, or switch it off."
+        "Passage 3 has 1000008 characters, and the limit is 500000. Shorten it, or switch it off."
     );
     assert_eq!(browser.value("Passage 3").len(), 1_000_008);
     browser.click("//input[@aria-label='Use number 3']");

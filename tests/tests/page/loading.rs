@@ -104,5 +104,5 @@ fn a_visitors_own_bundle_runs() {
     assert_matches_the_command(&browser, &scratch, QUESTION);
     assert_eq!(site.requests_for("safetensors"), 0);
     browser.press("Share");
-    browser.find("//dialog/p[contains(., 'does not carry your own model')]");
+    browser.find("//dialog/p[contains(., 'does not carry your choice of model')]");
 }

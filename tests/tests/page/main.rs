@@ -1,6 +1,7 @@
 //! The release page in a browser, under a sub-path. `cargo xtask test` builds `dist/` and runs these.
 
 mod devices;
+mod documents;
 mod history;
 mod instrument;
 mod layout;

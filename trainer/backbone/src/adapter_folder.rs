@@ -18,7 +18,26 @@ use crate::{
 };
 
 const SHIPPED: &str = "shipped";
+const LARGE: &str = "large";
 const BASE_KEY: &str = "base_model_name_or_path";
+
+/// An adapter in `public/`, which travels in the binary.
+macro_rules! built_in {
+    ($folder:literal) => {
+        Ok(StoredAdapter {
+            card: AdapterCard::parse(built_in!($folder, "era.json"))?,
+            files: Files {
+                config: built_in!($folder, "adapter_config.json").to_vec(),
+                lora: built_in!($folder, "adapter_model.safetensors").to_vec(),
+                heads: built_in!($folder, "heads.safetensors").to_vec(),
+            },
+            passages: TrainedPassages::parse($folder, built_in!($folder, "trained-passages.json"))?,
+        })
+    };
+    ($folder:literal, $file:literal) => {
+        include_bytes!(concat!("../../../public/", $folder, "/", $file))
+    };
+}
 
 /// Without the folders of this machine.
 pub fn public_name(base: &BaseModel) -> BaseModel {
@@ -41,20 +60,8 @@ impl StoredAdapter {
     /// Its name in a run folder.
     pub const FOLDER: &str = "adapter";
 
-    /// The one in `public/`, which travels in the binary.
     pub fn shipped() -> Result<Self> {
-        Ok(Self {
-            card: AdapterCard::parse(include_bytes!("../../../public/adapter/era.json"))?,
-            files: Files {
-                config: include_bytes!("../../../public/adapter/adapter_config.json").to_vec(),
-                lora: include_bytes!("../../../public/adapter/adapter_model.safetensors").to_vec(),
-                heads: include_bytes!("../../../public/adapter/heads.safetensors").to_vec(),
-            },
-            passages: TrainedPassages::parse(
-                SHIPPED,
-                include_bytes!("../../../public/adapter/trained-passages.json"),
-            )?,
-        })
+        built_in!("adapter")
     }
 
     /// `path` is an adapter's folder, or a run folder that has one.
@@ -85,10 +92,13 @@ impl StoredAdapter {
         Self { card, files, passages }
     }
 
-    /// The shipped one, unless `path` names another. A folder called `shipped` wins over that name.
+    /// The shipped one, unless `path` names another. A folder called `shipped` or `large` wins over that name.
     pub fn named(path: Option<&Path>) -> Result<Self> {
-        path.filter(|path| *path != Path::new(SHIPPED) || path.exists())
-            .map_or_else(Self::shipped, Self::read)
+        match path {
+            Some(path) if path == Path::new(LARGE) && !path.is_dir() => built_in!("large/adapter"),
+            Some(path) if path != Path::new(SHIPPED) || path.is_dir() => Self::read(path),
+            _ => Self::shipped(),
+        }
     }
 
     /// For handing to others.

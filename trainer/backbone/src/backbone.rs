@@ -19,7 +19,7 @@ const BATCH: usize = 64;
 const PASS: usize = 8;
 
 /// Raise it with any change that alters a generation, a label or a study's row, so that none that is stored is reused.
-const RESULTS_REVISION: u32 = 3;
+const RESULTS_REVISION: u32 = 4;
 
 pub type SampleMemo = Memo<Vec<Completion>>;
 

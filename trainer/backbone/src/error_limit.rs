@@ -26,11 +26,14 @@ pub fn threshold_for(card: &AdapterCard, max_error: f64) -> Result<Threshold> {
             (strictest.error_bound() * 1000.0).ceil() / 1000.0
         );
     };
-    let Threshold { confidence, answered, errors, .. } = threshold;
+    Ok(threshold)
+}
+
+/// Says what a threshold does, and how far it holds.
+pub fn announce(card: &AdapterCard, Threshold { confidence, answered, errors, .. }: &Threshold) {
     info!(
         "Withholding answers below a confidence of {confidence:.3}. That answered {answered} of {} calibration \
          questions, {errors} wrongly. The limit holds only for questions like those",
-        calibration.questions
+        card.calibration.as_ref().map_or(0, |it| it.questions)
     );
-    Ok(threshold)
 }

@@ -10,7 +10,7 @@ mod trained_passages;
 
 pub use adapter_folder::{StoredAdapter, public_name};
 pub use backbone::{Backbone, SampleMemo, chance_of_chosen};
-pub use base::Base;
-pub use error_limit::threshold_for;
+pub use base::{Base, special_token};
+pub use error_limit::{announce, threshold_for};
 pub use machine::{GIB, Machine, free_host_bytes, gib};
 pub use trained_passages::{PassageSet, TrainedPassages};

@@ -59,7 +59,7 @@ impl MemoryEstimate<'_> {
     fn block_activations(&self) -> u64 {
         let Config { hidden, intermediate, heads, kv_heads, head_dim, head_norms, .. } = *self.config;
         let attention = head_dim * if head_norms { 3 * (heads + kv_heads) } else { 2 * (heads + kv_heads) };
-        F32 * (4 * hidden + attention + 3 * intermediate) as u64
+        F32 * (if self.config.output_norms { 6 } else { 4 } * hidden + attention + 3 * intermediate) as u64
     }
 
     /// The temporaries of a block. A GPU also has `scores` copies of the attention scores, and a dequantised matrix.

@@ -55,5 +55,5 @@ pub fn run(
         adapter.card.calibration = Some(calibration);
     }
     files::write_json(&folder.path(ADAPTER).join(AdapterCard::FILE), &adapter.card)?;
-    export::refresh(adapter, &labeller.backbone.base, &folder.path(BUNDLE))
+    export::bundle::refresh(adapter, &labeller.backbone.base, &folder.path(BUNDLE))
 }

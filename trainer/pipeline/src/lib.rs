@@ -5,9 +5,12 @@
 //! Training may begin with `reading`, or at an earlier adapter (`start`).
 //! [`jobs`] puts the stages in order, and each keeps its output in a [`run_folder`].
 
+pub mod audit;
+mod authoring;
 mod calibrate;
 pub mod evaluation;
 pub mod export;
+pub mod html;
 mod invention;
 pub mod jobs;
 pub mod label;

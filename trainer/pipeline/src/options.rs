@@ -98,6 +98,12 @@ impl RunOptions {
         Machine::find(&self.devices)
     }
 
+    pub fn with_writer(mut self, model: String, url: Option<String>) -> Self {
+        let named = [("writer.model", model), ("writer.url", url.unwrap_or_default())];
+        self.inherited.extend(named.map(|(key, value)| (key.into(), value.into())));
+        self
+    }
+
     pub fn recipe(&self) -> Result<Recipe> {
         self.recipe_or(None)
     }

@@ -16,17 +16,17 @@ const FEWEST_NOISY: f64 = 0.1;
 /// Then this share of the gold questions gets a near miss, which makes two in five Noisy.
 const FILLING_SHARE: f64 = 0.7;
 
-pub struct Retriever<'a> {
-    recipe: &'a Recipe,
+pub struct Retriever {
+    recipe: Recipe,
     index: Option<Index>,
 }
 
-impl<'a> Retriever<'a> {
-    pub fn new(recipe: &'a Recipe) -> Result<Self> {
+impl Retriever {
+    pub fn new(recipe: &Recipe) -> Result<Self> {
         let corpus = Some(&recipe.corpus).filter(|corpus| !corpus.path.is_empty());
         let index =
             corpus.map(|corpus| Index::of_corpus(&corpus.path, corpus.passage_words, recipe.data.skip_bad));
-        Ok(Self { recipe, index: index.transpose()? })
+        Ok(Self { recipe: recipe.clone(), index: index.transpose()? })
     }
 
     /// Without a corpus, near misses come from the passages of `records`.
@@ -36,7 +36,7 @@ impl<'a> Retriever<'a> {
     }
 
     /// With the passages and the near misses that the recipe asks for.
-    pub fn complete(recipe: &'a Recipe, records: Vec<Record>) -> Result<Vec<Record>> {
+    pub fn complete(recipe: &Recipe, records: Vec<Record>) -> Result<Vec<Record>> {
         let (supplier, share) = (Self::new(recipe)?, recipe.corpus.near_misses);
         let records = supplier.retrieve(records)?;
         if share == 0.0 {
@@ -57,7 +57,7 @@ impl<'a> Retriever<'a> {
 
     /// The share of near misses that `training` needs in order to teach abstention. Most often none.
     pub fn share_needed(&self, training: &[Record]) -> f64 {
-        let Recipe { corpus, matching, data, .. } = self.recipe;
+        let Recipe { corpus, matching, data, .. } = &self.recipe;
         let enough = (FEWEST_NOISY * training.len() as f64).ceil() as usize;
         let is_noisy = |record: &&Record| {
             let texts: Vec<String> = record.top(data.passages).passages.iter().map(whole_text).collect();

@@ -30,15 +30,17 @@ pub const TRAINING_LOG: &str = "train-log.jsonl";
 pub const PREDICTIONS: &str = "predictions.jsonl";
 pub const BACKBONE_PREDICTIONS: &str = "predictions-backbone.jsonl";
 pub const REPORT: &str = "report.json";
+pub const PAGE: &str = "report.html";
+pub const EVENTS: &str = "tensorboard/events.out.tfevents.0.era";
 pub const TEACHER: &str = "teacher.jsonl";
 pub const TEST_QUESTIONS: &str = "test-questions.jsonl";
 /// Holds a folder for each evaluation but the run's own.
 pub const EVALUATIONS: &str = "evaluations";
-const RESULTS: [&str; 3] = [PREDICTIONS, BACKBONE_PREDICTIONS, REPORT];
+const RESULTS: [&str; 4] = [PREDICTIONS, BACKBONE_PREDICTIONS, REPORT, PAGE];
 #[rustfmt::skip]
 const OUTPUTS: [&str; 13] = [
     RECIPE, LABELLED, PAIRS, TRAINING_LOG, PREDICTIONS, BACKBONE_PREDICTIONS, REPORT, TEACHER, TEST_QUESTIONS, STAMP,
-    "report.html", "report.md", "report.tex",
+    PAGE, "report.md", "report.tex",
 ];
 /// Holds the format version that the folder was made with.
 const STAMP: &str = "run.json";
@@ -286,7 +288,7 @@ impl RunFolder {
         let place = next_previous(&self.root);
         if self.path(ADAPTER).exists() && !place.join(RECIPE).exists() {
             // The recipe goes last, since it marks the copy as done.
-            for name in [STAMP, TEACHER, LABELLED, PAIRS, TRAINING_LOG, RECIPE]
+            for name in [STAMP, TEACHER, LABELLED, PAIRS, TRAINING_LOG, EVENTS, RECIPE]
                 .into_iter()
                 .filter(|name| self.path(name).exists())
             {

@@ -13,6 +13,9 @@ pub fn adapter(recipe: &Recipe) -> Result<Option<StoredAdapter>> {
     (!recipe.from.is_empty()).then(read).transpose()
 }
 
+/// At the default recipe's rate, a few hundred pairs undo what the adapter had learnt.
+const GENTLE_LEARNING_RATE: f64 = 1e-4;
+
 /// The recipe keys that it decides, unless the user does.
 pub fn settings_of(StoredAdapter { card, files, .. }: &StoredAdapter) -> Vec<(String, Value)> {
     let lora: serde_json::Value = serde_json::from_slice(&files.config).unwrap_or_default();
@@ -23,6 +26,7 @@ pub fn settings_of(StoredAdapter { card, files, .. }: &StoredAdapter) -> Vec<(St
         ("prompt.template", Value::try_from(card.template.kind())),
         ("prompt.memory_examples", Value::try_from(&card.template.memory_examples)),
         ("prompt.decoding", Value::try_from(card.decoding)),
+        ("train.learning_rate", Ok(GENTLE_LEARNING_RATE.into())),
         ("lora.rank", Value::try_from(lora["r"].as_u64())),
         ("lora.alpha", Value::try_from(lora["lora_alpha"].as_f64())),
     ];

@@ -7,10 +7,14 @@ use support::{Error, Result, refuse};
 use crate::{
     Line,
     formats::{self, ReadingHints, Row, VITAL},
-    line::{Fields, plain},
+    line::{Fields, as_text, plain},
 };
 
 const NESTED_LEVELS: usize = 3;
+
+const RESPONSES: [&str; 2] = ["response", "actual_output"];
+const LOGGED_RESPONSES: [&str; 6] =
+    ["generated_answer", "model_answer", "prediction", "completion", "answer", "output"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub enum Role {
@@ -91,6 +95,12 @@ pub struct FieldMap {
     pub sheet: Option<String>,
     /// Between the answers in one text. Empty where each text is one answer.
     pub separator: Option<String>,
+    /// The field with another model's answer.
+    #[serde(skip)]
+    response: Option<String>,
+    /// Every record has such an answer, so a field that could also be the right answer is taken for it.
+    #[serde(skip)]
+    pub is_log: bool,
 }
 
 impl FieldMap {
@@ -101,11 +111,12 @@ impl FieldMap {
             let (what, name) = (plain(what), name.trim().to_owned());
             match Role::ALL.into_iter().find(|role| role.rank(&what).is_some()) {
                 Some(role) if !name.is_empty() => map.columns.push((role, name)),
+                None if what == "response" && !name.is_empty() => map.response = Some(name),
                 None if what == "sheet" && !name.is_empty() => map.sheet = Some(name),
                 None if what == "separator" && plain(&name) == "none" => map.separator = Some(String::new()),
                 None if what == "separator" && !name.is_empty() => map.separator = Some(name),
                 _ => refuse!(
-                    "--map {entry} is not understood. Write question=, answers=, passages= or id= and then a \
+                    "--map {entry} is not understood. Write question=, answers=, passages=, response= or id= and then a \
                      column's name, or sheet=NAME, or separator=; for a cell with several answers"
                 ),
             }
@@ -115,6 +126,28 @@ impl FieldMap {
 
     pub fn mapped(&self, role: Role) -> impl Iterator<Item = &str> {
         self.columns.iter().filter(move |(of, _)| *of == role).map(|(_, name)| name.as_str())
+    }
+
+    fn response_names(&self) -> impl Iterator<Item = &str> {
+        let usual = RESPONSES.into_iter().chain(LOGGED_RESPONSES.into_iter().filter(|_| self.is_log));
+        self.response.as_deref().into_iter().chain(usual.filter(|_| self.response.is_none()))
+    }
+
+    /// What another model answered. In a log, an empty one is an abstention.
+    pub(super) fn response(&self, line: &Line) -> Result<Option<String>> {
+        let is_needed = self.is_log || self.response.is_some();
+        match self.response_names().find_map(|name| at_path(&line.fields, name)) {
+            None if is_needed => Err(line.missing(
+                self.response.as_deref().unwrap_or("response"),
+                "Name the field that has the response with --map response=NAME",
+            )),
+            None => Ok(None),
+            Some(found) if found.value.is_null() => Ok(is_needed.then(String::new)),
+            Some(found) => match as_text(found.value) {
+                None if is_needed => Err(line.bad_value(&found.name(), found.value, "text")),
+                text => Ok(text),
+            },
+        }
     }
 
     /// Of a cell in a header.
@@ -135,6 +168,7 @@ impl FieldMap {
         // FlashRAG's "output" has the passages, with their scores.
         key != "output" && [Role::Id, Role::Question, Role::Answers].into_iter().any(has)
             || ["contextanswer", "chosen", "rejected"].contains(&plain(key).as_str())
+            || key != "output" && self.response_names().any(|name| plain(name) == plain(key))
     }
 
     /// Gives each row of `source` to `take`, and then says what kind of file it was.

@@ -3,7 +3,7 @@
 use std::{borrow::Cow, collections::HashSet};
 
 use serde_json::Value;
-use shared::Passage;
+use shared::{Origin, Passage};
 use support::Result;
 
 use crate::{
@@ -57,14 +57,21 @@ fn prose(value: &Value) -> Option<String> {
 fn passage(fields: &Fields) -> Option<Passage> {
     let text = prose(first_of(fields, &TEXTS)?)?;
     let title = first_of(fields, &TITLES).map_or(Some(String::new()), prose)?;
+    let named = |name: &str| field(fields, name).and_then(as_text).filter(|text| !text.trim().is_empty());
+    let page = named("page").and_then(|page| page.trim().parse().ok());
+    let origin = Origin {
+        source: named("source"),
+        page,
+        heading: named("heading").filter(|heading| *heading != title),
+    };
     match text.split_once('\n').filter(|(_, rest)| !rest.trim().is_empty()) {
         // FlashRAG's first line is the title.
         Some((first, rest))
             if fields.contains_key("contents") && (title.is_empty() || first.trim_matches('"') == title) =>
         {
-            Some(Passage { title: first.trim_matches('"').into(), text: rest.into() })
+            Some(Passage { title: first.trim_matches('"').into(), text: rest.into(), origin })
         }
-        _ => Some(Passage { title, text }),
+        _ => Some(Passage { title, text, origin }),
     }
 }
 
@@ -90,7 +97,7 @@ fn title_alone(fields: &Fields) -> Option<Passage> {
     let is_prose = |value: &Value| {
         value.is_array() || value.is_object() || value.as_str().is_some_and(|text| text.trim().contains(' '))
     };
-    let passage = Passage { title: prose(title)?, text: String::new() };
+    let passage = Passage::new(prose(title)?, "");
     fields.values().all(|value| value == title || !is_prose(value)).then_some(passage)
 }
 
@@ -116,7 +123,7 @@ fn listed(value: &Value) -> Option<Passage> {
         // HotpotQA's title and sentences.
         Value::Array(parts) => match &parts[..] {
             [Value::String(title), sentences @ Value::Array(_)] => {
-                Some(Passage { title: title.clone(), text: prose(sentences)? })
+                Some(Passage::new(title, prose(sentences)?))
             }
             _ => None,
         },
@@ -133,7 +140,7 @@ pub fn passages_in(value: &Value, title: &str) -> Option<Vec<Passage>> {
             Some(rows) => rows.iter().map(passage).collect(),
             None => passage(fields).map(|passage| vec![passage]),
         },
-        text => as_text(text).map(|text| vec![Passage { title: title.to_owned(), text }]),
+        text => as_text(text).map(|text| vec![Passage::new(title, text)]),
     }
 }
 

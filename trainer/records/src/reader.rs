@@ -177,7 +177,9 @@ impl Reader {
                     || self.skip_bad.is_some() && plain(name).starts_with("groundtruth")
             };
             let rival = unused.iter().filter(|name| role.rank(name).is_some()).find(is_doubtful);
-            if let (Some((_, used)), Some(rival)) = (used, rival) {
+            if let (Some((_, used)), Some(rival), false) =
+                (used, rival, self.map.is_log && role == Role::Answers)
+            {
                 let word = role.word();
                 warn!(
                     "{source} has its {word} read from {used:?}, and not from {rival:?}. To choose, give --map {word}=NAME"

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use serde_json::{Value, json};
 use shared::{Passage, Query, answers, objective::Junk};
-use support::Result;
+use support::{Error, Result};
 
 use crate::{
     Answers, FieldMap, Line,
@@ -88,7 +88,7 @@ impl Record {
         let answers = if unanswerable { Vec::new() } else { fields.answers(wanted, map)? };
 
         let mut record = Self {
-            query: Query { id, question, passages },
+            query: Query { id, question, passages, response: map.response(line)? },
             answers,
             unanswerable,
             retrieved: false,
@@ -98,6 +98,14 @@ impl Record {
         };
         record.reshape(&origins);
         Ok((record, origins))
+    }
+
+    /// One record by itself, as a request to a server has it. With no id, it gets `number`.
+    pub fn of_request(place: String, value: Value, number: usize) -> Result<Self> {
+        let Value::Object(fields) = value else {
+            return Err(Error::Input("it is not an object. Send one with a question".into()).at(place));
+        };
+        Ok(Self::parse(&Line { place, fields }, number, Answers::Unchecked, &FieldMap::default())?.0)
     }
 
     /// Rewrites the fields that are not in ERA's own shape, so that no later stage needs `--map`.
@@ -128,12 +136,13 @@ impl Record {
 
     /// What was understood, and nothing else.
     pub fn as_read(&self) -> Value {
-        let Query { id, question, passages } = &self.query;
+        let Query { id, question, passages, response } = &self.query;
         let mut fields = json!({"id": id, "question": question, "answers": self.answers, "ctxs": passages});
         let rare = [
             (UNANSWERABLE, json!(self.unanswerable.then_some(true))),
             (CONTEXT_ANSWER, json!(self.context_answer)),
             ("junk", json!(self.junk)),
+            ("response", json!(response)),
         ];
         rare.into_iter().filter(|(_, value)| !value.is_null()).for_each(|(key, value)| fields[key] = value);
         fields
@@ -204,12 +213,7 @@ impl Record {
 
     /// The query with its first `passages` passages only.
     pub fn top(&self, passages: usize) -> Query {
-        let Query { id, question, passages: all } = &self.query;
-        Query {
-            id: id.clone(),
-            question: question.clone(),
-            passages: all.iter().take(passages).cloned().collect(),
-        }
+        self.query.on(self.query.passages.iter().take(passages).cloned().collect())
     }
 }
 

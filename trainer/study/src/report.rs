@@ -3,6 +3,7 @@
 use std::{collections::BTreeMap, ops::Range};
 
 use model::BaseModel;
+use pipeline::html::rounded;
 use pipeline::recipe::Recipe;
 use serde::Serialize;
 use serde_json::{Map, Value};
@@ -17,7 +18,7 @@ use crate::{
     measures::{self, Case, Measure, OF_ANSWERS, OF_HEADS, Seeds},
     plan::ERA,
     questions::Questions,
-    row::{Answered, FORMAT_VERSION, Method, Row, rounded},
+    row::{Answered, FORMAT_VERSION, Method, Row},
 };
 
 const CURVE_POINTS: usize = 25;

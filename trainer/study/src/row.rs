@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use pipeline::html::rounded;
 use pipeline::matcher::Matcher;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use shared::{
@@ -84,10 +85,6 @@ impl Answered {
     pub fn scored(&self) -> Scored {
         Scored { outcome: self.outcome, confidence: self.said.confidence }
     }
-}
-
-pub fn rounded(value: f64, decimals: i32) -> f64 {
-    (value * 10f64.powi(decimals)).round() / 10f64.powi(decimals)
 }
 
 pub fn mark(matcher: &Matcher, part: &Part<'_>, said: Vec<Reply>) -> Result<Vec<Answered>> {

@@ -4,6 +4,7 @@ use std::{fs, path::Path};
 
 use model::{AdapterOutput, PromptText, Request};
 use pipeline::{
+    html::rounded,
     label::Labeller,
     pairs,
     run_folder::{RunFolder, TRAINING_LOG},
@@ -16,7 +17,7 @@ use crate::{
     experiment::Experiment,
     plan::Job,
     questions::Part,
-    row::{Reply, Row, mark, rounded},
+    row::{Reply, Row, mark},
 };
 
 const LOSS_POINTS: usize = 40;

@@ -1,11 +1,13 @@
 //! What the visitor has typed.
 
-use shared::{Passage, Query};
+use shared::{Passage, Query, cutting::PAGE_BREAK};
 
 pub const MAX_PASSAGES: usize = 8;
 const MAX_QUESTION_CHARACTERS: usize = 500;
-/// Several times what the shipped model reads, so that an Assessment can still say what it left out.
-const MAX_PASSAGE_CHARACTERS: usize = 20_000;
+/// About 150 pages. A text field with more is too slow to type in.
+const MAX_PASSAGE_CHARACTERS: usize = 500_000;
+/// No address could hold much more.
+const MAX_LINKED_CHARACTERS: usize = 20_000;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Slot {
@@ -16,6 +18,18 @@ pub struct Slot {
 impl Slot {
     pub fn new(text: impl Into<String>) -> Self {
         Self { text: text.into(), off: false }
+    }
+
+    fn passage(&self) -> Passage {
+        if !self.is_read() {
+            return Passage::default();
+        }
+        let mut passage = Passage::untitled(self.text.trim());
+        // A document's first pages may have no text.
+        let blank_pages =
+            self.text[..self.text.len() - self.text.trim_start().len()].matches(PAGE_BREAK).count();
+        passage.origin.page = (blank_pages > 0).then_some(1 + blank_pages);
+        passage
     }
 
     pub fn is_read(&self) -> bool {
@@ -38,6 +52,10 @@ impl Case {
 
     /// Why the text is too long to work with.
     pub fn excess(&self) -> Option<String> {
+        self.excess_over(MAX_PASSAGE_CHARACTERS)
+    }
+
+    fn excess_over(&self, most: usize) -> Option<String> {
         let over = |name: String, text: &str, limit: usize, other: &str| {
             let length = text.chars().count();
             (length > limit).then(|| {
@@ -48,12 +66,7 @@ impl Case {
         over("The question".into(), &self.question, MAX_QUESTION_CHARACTERS, "").or_else(|| {
             passages
                 .filter_map(|(number, slot)| {
-                    over(
-                        format!("Passage {number}"),
-                        &slot.text,
-                        MAX_PASSAGE_CHARACTERS,
-                        ", or switch it off",
-                    )
+                    over(format!("Passage {number}"), &slot.text, most, ", or switch it off")
                 })
                 .next()
         })
@@ -66,9 +79,9 @@ impl Case {
         }
         self.excess().map_or(Ok(()), Err)?;
         let end = self.passages.iter().rposition(Slot::is_read).map_or(0, |last| last + 1);
-        let passage = |slot: &Slot| Passage::untitled(if slot.is_read() { slot.text.trim() } else { "" });
-        let passages = self.passages[..end].iter().map(passage).collect();
-        Ok(Query { id: "1".into(), question: self.question.trim().into(), passages })
+
+        let passages = self.passages[..end].iter().map(Slot::passage).collect();
+        Ok(Query::new(self.question.trim(), passages))
     }
 
     /// The places of the passages that the model reads.
@@ -87,11 +100,12 @@ impl Case {
         Self::new(&self.question, others.map(|(_, slot)| slot.clone()).collect())
     }
 
-    /// Without the text of passages that are off and too long, which no address could hold.
+    /// Without the text of passages that are off and too long.
     pub fn for_a_link(mut self) -> Result<Self, String> {
-        self.excess().map_or(Ok(()), Err)?;
+        self.excess_over(MAX_LINKED_CHARACTERS)
+            .map_or(Ok(()), |excess| Err(format!("This is too long for a link. {excess}")))?;
         let too_long =
-            self.passages.iter_mut().filter(|slot| slot.text.chars().count() > MAX_PASSAGE_CHARACTERS);
+            self.passages.iter_mut().filter(|slot| slot.text.chars().count() > MAX_LINKED_CHARACTERS);
         too_long.for_each(|slot| *slot = Slot::default());
         Ok(self)
     }

@@ -13,6 +13,6 @@ mod what_if;
 
 pub use case::{Case, MAX_PASSAGES, Slot};
 pub use examples::Example;
-pub use marks::{Mark, Marked};
+pub use marks::{Belief, Mark, Marked};
 pub use undo::Undo;
 pub use what_if::WhatIf;

@@ -2,6 +2,7 @@
 
 use shared::{
     Assessment, PassageAlone,
+    decision::LIKELY,
     dempster::{CONTRADICTION_WARNING, Masses},
 };
 
@@ -13,9 +14,8 @@ pub fn confidence(assessment: &Assessment, has_passages: bool) -> Option<(f64, &
         (None, Some(_)) => {
             Some((assessment.withheld_confidence?, "likely that the withheld answer is right"))
         }
-        _ => {
-            (has_passages && unsupported >= 0.5).then_some((unsupported, "sure that the passages do not say"))
-        }
+        _ => (has_passages && unsupported >= LIKELY)
+            .then_some((unsupported, "sure that the passages do not say")),
     }
 }
 

@@ -30,7 +30,9 @@ fn a_bad_link_is_named_and_an_anchor_is_no_link() {
 fn a_passage_that_is_off_keeps_the_others_numbers() {
     let query = case(" Why? ", &["One", "Two", "Three", " "]).without(0).without(2).query().unwrap();
     assert_eq!(query.passages.iter().map(|passage| &passage.text).collect::<Vec<_>>(), ["", "Two"]);
-    assert!(case("Why?", &["", &"é".repeat(20_001)]).query().unwrap_err().starts_with("Passage 2 has 20001"));
+    assert!(
+        case("Why?", &["", &"é".repeat(500_001)]).query().unwrap_err().starts_with("Passage 2 has 500001")
+    );
 }
 
 #[test]
@@ -69,7 +71,7 @@ fn the_verdict_follows_from_the_numbers() {
         let param = Opinion::from_evidence([20.0, 20.0, 0.0, 0.0]);
         let memory = Memory { said: Said { text: recalled, probability }, param };
         let mut assessment = Assessment::new("1", &reading, memory, 1.0, None);
-        assessment.find_evidence(&typed.query().unwrap(), &passages);
+        find_evidence(&mut assessment, &typed, &passages);
         shared::verdict::sentence(&assessment, true)
     };
     let (gold, noisy, junk) = ([20.0, 0.0, 0.0, 0.0], [0.0, 0.0, 0.0, 20.0], [0.1; 4]);
@@ -162,6 +164,14 @@ fn undo_leaves_typing_to_the_browser() {
     assert_eq!([undo.step_back(), undo.step_back()], [Some(typed), None]);
 }
 
+fn find_evidence(assessment: &mut Assessment, typed: &Case, read: &[String]) {
+    let (query, within) =
+        (typed.query().unwrap(), read.iter().map(|text| 0..text.len()).enumerate().collect::<Vec<_>>());
+    let find =
+        |answer: &String| shared::Evidence::find(&query.question, &query.passages, &within, read, answer);
+    assessment.evidence = assessment.context_answer.as_ref().and_then(find);
+}
+
 fn assessed(typed: &Case, text: &str, rag: [f64; 4], recalled: Said<'_>) -> Assessment {
     let query = typed.query().unwrap();
     let passages: Vec<String> = query.passages.iter().map(|passage| passage.text.clone()).collect();
@@ -172,7 +182,7 @@ fn assessed(typed: &Case, text: &str, rag: [f64; 4], recalled: Said<'_>) -> Asse
     };
     let memory = Memory { said: recalled, param: Opinion::from_evidence([40.0, 40.0, 0.0, 0.0]) };
     let mut assessment = Assessment::new("1", &reading, memory, 1.0, None);
-    assessment.find_evidence(&query, &passages);
+    find_evidence(&mut assessment, typed, &passages);
     assessment
 }
 

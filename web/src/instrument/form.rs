@@ -9,6 +9,7 @@ use crate::{
     browser,
     client::Status,
     controls::{alert, dropped_files, file_button},
+    documents,
     state::Lab,
 };
 
@@ -52,7 +53,7 @@ pub fn form(lab: Lab) -> AnyView {
                 >
                     "Add a passage"
                 </button>
-                {file_button("Add text files", move |files| add_files(lab, files))}
+                {file_button("Add documents", move |files| add_files(lab, files))}
                 <button type="button" hidden=move || lab.undo.read().is_empty() on:click=move |_| lab.step_back()>"Undo"</button>
                 <button type="button" hidden=move || !is_busy.get() on:click=move |_| lab.cancel()>"Cancel"</button>
             </div>
@@ -112,7 +113,7 @@ fn passage(lab: Lab, place: usize) -> AnyView {
                     id=id
                     rows="1"
                     spellcheck="false"
-                    placeholder="Type, paste, or drop a text file"
+                    placeholder="Type, paste, or drop a PDF, DOCX or text file"
                     prop:value=move || slot.get().text
                     on:input:target=move |event| lab.case.write().passages[place] = Slot::new(event.target().value())
                 />
@@ -147,9 +148,10 @@ fn add_files(lab: Lab, files: Vec<File>) {
         let mut problems = Vec::new();
         for file in files {
             let name = file.name();
-            match browser::read_text(&file).await {
-                Ok(text) if text.trim().is_empty() => problems.push(format!("{name} is empty.")),
-                Ok(text) if lab.case.write().add(text.trim()) => {}
+            lab.notice.set(Some(format!("Reading {name}…")));
+            match documents::read(&file).await {
+                Ok((text, _)) if text.trim().is_empty() => problems.push(format!("{name} is empty.")),
+                Ok((text, note)) if lab.case.write().add(text.trim_end()) => problems.extend(note),
                 Ok(_) => {
                     problems.push(format!("{name} found all {MAX_PASSAGES} passages full. Clear one first."))
                 }

@@ -2,9 +2,9 @@
 
 use gloo_file::{File, ObjectUrl};
 use leptos::prelude::*;
-use worker::Running;
+use worker::{Bundle, Running};
 
-use crate::{browser, client::Status, controls::file_button, offline, state::Lab};
+use crate::{browser, client::Status, controls::file_button, offline, server, state::Lab};
 
 const FAILURE: &str = "load-failure";
 
@@ -49,29 +49,39 @@ pub fn failure(lab: Lab) -> AnyView {
 }
 
 pub fn model(lab: Lab) -> AnyView {
+    if let Some(Running { device, .. }) = server::model() {
+        return view! { <section class="card model" aria-label="The model"><p>"The server runs the model " <span id="device">{device}</span> "."</p></section> }.into_any();
+    }
     let (client, page_is_kept) = (lab.client, RwSignal::new(None));
     offline::keep_page(page_is_kept);
     let is_unloaded =
         Memo::new(move |_| matches!(*client.status.read(), Status::Unloaded | Status::Failed(_)));
-    let size = LocalResource::new(move || {
-        is_unloaded.track();
-        offline::download_size()
+    let is_ready = Memo::new(move |_| matches!(*client.status.read(), Status::Ready(_)));
+    let [small, large] = [Bundle::Small, Bundle::Large].map(|bundle| {
+        LocalResource::new(move || {
+            is_unloaded.track();
+            is_ready.track();
+            offline::download_size(bundle.clone())
+        })
     });
+    let size = move || match *client.bundle.read() {
+        Bundle::Small => small.get().flatten(),
+        Bundle::Large => large.get().flatten(),
+        Bundle::Own(_) => None,
+    };
     let addresses = StoredValue::new_local(Vec::<ObjectUrl>::new());
     let switch = move |files: Vec<File>| {
         addresses.set_value(files.iter().cloned().map(ObjectUrl::from).collect());
         let own = addresses.with_value(|all| {
             files.iter().map(File::name).zip(all.iter().map(|it| it.to_string())).collect()
         });
-        client.switch_to((!files.is_empty()).then_some(own));
-        lab.max_error.set(None);
-        lab.ask_unless_recorded();
+        switch_to(lab, if files.is_empty() { Bundle::Small } else { Bundle::Own(own) });
     };
     let status = move || match client.status.get() {
         Status::Ready(running) => ready(lab, running, page_is_kept),
         Status::Loading { .. } => ().into_any(),
         _ => {
-            let text = match size.get().flatten().filter(|_| client.own.read().is_none()) {
+            let text = match size() {
                 Some(0) => "Asking loads the model, which is already on this device.".into(),
                 Some(bytes) => format!(
                     "Asking loads the model, a download of {} MB. What has arrived is kept.",
@@ -86,12 +96,13 @@ pub fn model(lab: Lab) -> AnyView {
     view! {
         <section class="card model" aria-label="The model">
             {status}
+            {move || large.get().flatten().map(|bytes| choice(lab, [small.get().flatten().unwrap_or(0), bytes]))}
             <details>
                 <summary>"Use your own model"</summary>
                 <p>"Select every file in a folder that " <code>"era export"</code> " wrote. They stay on your device."</p>
                 <div class="actions">
                     {file_button("Choose a bundle’s files", switch)}
-                    <button hidden=move || client.own.read().is_none() on:click=move |_| switch(Vec::new())>
+                    <button hidden=move || !client.bundle.read().is_own() on:click=move |_| switch(Vec::new())>
                         "Back to this page’s model"
                     </button>
                 </div>
@@ -101,16 +112,40 @@ pub fn model(lab: Lab) -> AnyView {
     .into_any()
 }
 
+fn switch_to(lab: Lab, bundle: Bundle) {
+    lab.client.switch_to(bundle);
+    lab.max_error.set(None);
+    lab.ask_unless_recorded();
+}
+
+/// Between the page's two models, each with the bytes that it still has to download.
+fn choice(lab: Lab, missing: [u64; 2]) -> AnyView {
+    let option = |((name, bundle), bytes): ((&str, Bundle), u64)| {
+        let cost = if bytes == 0 { "on this device".into() } else { format!("{} MB", megabytes(bytes)) };
+        let chosen = bundle.clone();
+        view! {
+            <button
+                aria-pressed=move || (*lab.client.bundle.read() == chosen).to_string()
+                on:click=move |_| if lab.client.bundle.get_untracked() != bundle { switch_to(lab, bundle.clone()) }
+            >
+                {format!("{name} ({cost})")}
+            </button>
+        }
+    };
+    let models = [("Small, quicker", Bundle::Small), ("Large, reads better", Bundle::Large)];
+    view! { <div id="models" class="actions" role="group" aria-label="Which model">{models.into_iter().zip(missing).map(option).collect_view()}</div> }.into_any()
+}
+
 fn ready(
     lab: Lab,
     Running { device, is_stored, is_outdated, .. }: Running,
     page_is_kept: RwSignal<Option<bool>>,
 ) -> AnyView {
-    let (client, is_own) = (lab.client, lab.client.own.read().is_some());
+    let (client, is_own) = (lab.client, lab.client.bundle.read().is_own());
     let save_again = move |_| {
         offline::keep_page(page_is_kept);
         if !is_stored {
-            client.switch_to(None);
+            client.switch_to(client.bundle.get_untracked());
         }
     };
     let kept = move || match (page_is_kept.get(), is_stored) {

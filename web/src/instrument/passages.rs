@@ -1,8 +1,7 @@
 //! Each passage as the model reads it, which others it disagrees with, and what happens without it.
 
-use lab::{Marked, verdict};
+use lab::{Belief, Marked, verdict};
 use leptos::prelude::*;
-use shared::SoFar;
 
 use super::{card, marks::marked};
 use crate::{
@@ -34,7 +33,7 @@ pub fn passages(lab: Lab) -> AnyView {
             {move || if is_probing.get() { "Stop leaving out" } else { "Leave each passage out" }}
         </button>
     };
-    let explanation = "Beside each sentence: how strongly it would believe that it has an answer, had the text ended there.";
+    let explanation = "Beside each sentence: how strongly it would believe that it has an answer, had the text ended there. Of a long text, the parts that it read.";
     card("full reading-card", "Watch it read", "evidence", explanation, body.into_any())
 }
 
@@ -48,8 +47,9 @@ fn passage(lab: Lab, AssessedCase { case, assessment, .. }: &AssessedCase, place
         .filter(|_| case.read().len() > 1)
         .and_then(|all| verdict::alone(all, place));
     let passage = Marked { text: &case.passages[place].text, place, assessment };
-    let waiting = if assessment.sentences.is_some() { "… not read" } else { "…" };
-    let row = |(range, so_far): (_, Option<&SoFar>)| {
+    let waiting =
+        if assessment.sentences.is_some() || assessment.windows.is_some() { "… not read" } else { "…" };
+    let row = |(range, so_far): (_, Option<Belief<'_>>)| {
         let belief = so_far.map_or_else(|| waiting.into_any(), belief);
         view! { <div class="sentence"><p>{marked(passage.pieces(range))}</p><div class="so-far">{belief}</div></div> }
     };
@@ -62,7 +62,7 @@ fn passage(lab: Lab, AssessedCase { case, assessment, .. }: &AssessedCase, place
     .into_any()
 }
 
-fn belief(SoFar { answer, supported, .. }: &SoFar) -> AnyView {
-    let answer = answer.as_ref().map_or("no answer".into(), |answer| format!("“{answer}”"));
-    view! { {track(SUPPORTED, *supported)}<span class="number">{format!("{supported:.2}")}</span><span>{answer}</span> }.into_any()
+fn belief(Belief { answer, supported }: Belief<'_>) -> AnyView {
+    let answer = answer.map_or("no answer".into(), |answer| format!("“{answer}”"));
+    view! { {track(SUPPORTED, supported)}<span class="number">{format!("{supported:.2}")}</span><span>{answer}</span> }.into_any()
 }

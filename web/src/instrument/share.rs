@@ -4,6 +4,8 @@ use leptos::{html::Dialog, prelude::*, task::spawn_local};
 use qrcodegen::{QrCode, QrCodeEcc};
 use wasm_bindgen_futures::JsFuture;
 
+use worker::Bundle;
+
 use crate::{address, browser, state::Lab};
 
 const QUIET_ZONE: i32 = 4;
@@ -15,7 +17,7 @@ pub fn share(lab: Lab) -> AnyView {
         request_animation_frame(move || drop(dialog.get_untracked().map(|dialog| dialog.show_modal())));
     };
     let contents = move || match address::link(lab.state.get()) {
-        Ok(link) => link_and_code(link, lab.client.own.read().is_some()),
+        Ok(link) => link_and_code(link, *lab.client.bundle.read() != Bundle::Small),
         Err(problem) => view! { <p>{problem}</p> }.into_any(),
     };
     view! {
@@ -28,7 +30,7 @@ pub fn share(lab: Lab) -> AnyView {
     .into_any()
 }
 
-fn link_and_code(link: String, has_own_model: bool) -> AnyView {
+fn link_and_code(link: String, has_another_model: bool) -> AnyView {
     let (label, copied) = (RwSignal::new("Copy the link"), link.clone());
     let copy = move |_| {
         let writing = JsFuture::from(window().navigator().clipboard().write_text(&copied));
@@ -40,10 +42,9 @@ fn link_and_code(link: String, has_own_model: bool) -> AnyView {
             });
         });
     };
-    let warning =
-        "The link does not carry your own model. It opens with this page’s model, whose answer may differ.";
+    let warning = "The link does not carry your choice of model. It opens with this page’s usual one, whose answer may differ.";
     view! {
-        {has_own_model.then(|| view! { <p class="warning">{warning}</p> })}
+        {has_another_model.then(|| view! { <p class="warning">{warning}</p> })}
         {qr_code(&link)}
         <div class="link-text">
             <label class="field" for="link">"Link"</label>

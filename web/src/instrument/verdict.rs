@@ -9,6 +9,7 @@ use crate::{
     client::Status,
     controls::signals,
     figures::percent,
+    server,
     state::{AssessedCase, Lab},
 };
 
@@ -22,6 +23,7 @@ pub fn verdict(lab: Lab) -> AnyView {
     });
     let origin = move || match (lab.current.read().as_ref(), &*lab.client.status.read()) {
         (Some(AssessedCase { recorded: true, .. }), _) => "Recorded earlier. Ask runs it live",
+        (Some(_), _) if server::is_used() => "Computed on the server",
         (Some(_), _) => "Computed on your device",
         (None, _) if !is_working.get() => "Not for your text yet: press Ask",
         (None, Status::Ready(_)) if lab.client.evidence.read().is_some() => "The evidence is in. Answering…",
@@ -56,7 +58,11 @@ fn answers(AssessedCase { case, unread, assessment, .. }: AssessedCase) -> AnyVi
     let unread = unread.iter().map(|place| {
         format!("Passage {} was left out, since the error rate was measured with fewer passages.", place + 1)
     });
-    let notes = cut.into_iter().chain(assessment.left_out.iter().map(ToString::to_string)).chain(unread);
+    let notes = cut
+        .into_iter()
+        .chain(assessment.windows.as_ref().map(ToString::to_string))
+        .chain(assessment.left_out.iter().map(ToString::to_string))
+        .chain(unread);
     view! {
         <p class="asked">{case.question.clone()}</p>
         {verdict::conflicts(&assessment).into_iter().map(warning).collect_view()}

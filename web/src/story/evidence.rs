@@ -69,7 +69,7 @@ pub fn four_quadrants() -> Chapter {
              fluently. ERA sorts its training questions this way, and teaches the model what to do in each.",
         ],
         adopt: Box::new(move |it| {
-            known.set(it.memory_trust >= 0.5);
+            known.set(it.memory_trust >= shared::decision::LIKELY);
             gold.set(is_supported(&it.rag));
         }),
         controls: [

@@ -5,7 +5,7 @@ use model::bundle::{Entry, Manifest};
 use wasm_bindgen::prelude::*;
 use wasm_bindgen_futures::JsFuture;
 use web_sys::{ReadableStreamDefaultReader, RequestCache, RequestInit, Response};
-use worker::{Event, OwnBundle, stored_name};
+use worker::{Bundle, Event};
 
 use crate::{
     page::{Failure, post, scope, timer},
@@ -25,7 +25,8 @@ pub struct Download {
     all_stored: bool,
 }
 
-struct Source(Option<OwnBundle>);
+#[derive(Clone)]
+struct Source(Bundle);
 
 /// A conference's network often hangs instead of failing.
 async fn within(milliseconds: i32, promise: Promise) -> Result<JsValue, JsValue> {
@@ -35,9 +36,11 @@ async fn within(milliseconds: i32, promise: Promise) -> Result<JsValue, JsValue>
 
 impl Source {
     fn unavailable(&self, name: &str) -> Failure {
-        match self.0 {
-            None => format!("model/{name} is missing or damaged. Check the connection"),
-            Some(_) => format!("{name} is missing or damaged. Choose a whole folder that `era export` wrote"),
+        match &self.0 {
+            Bundle::Own(_) => {
+                format!("{name} is missing or damaged. Choose a whole folder that `era export` wrote")
+            }
+            bundle => format!("{} is missing or damaged. Check the connection", bundle.path(name)),
         }
     }
 
@@ -50,8 +53,8 @@ impl Source {
         progress: impl Fn(u64),
     ) -> Result<Vec<u8>, JsValue> {
         let address = match &self.0 {
-            None => format!("model/{name}"),
-            Some(own) => own.get(name).ok_or(JsValue::NULL)?.clone(),
+            Bundle::Own(own) => own.get(name).ok_or(JsValue::NULL)?.clone(),
+            bundle => bundle.path(name),
         };
         let options = RequestInit::new();
         options.set_cache(cache);
@@ -76,26 +79,26 @@ impl Download {
     const MAX_BYTES: u64 = 1_800_000_000;
 
     /// The bundle on offer, or why there is none, and the last that was stored whole.
-    pub async fn choices(own: Option<OwnBundle>) -> (Result<Self, Failure>, Option<Self>) {
-        let store = if own.is_none() { Store::open().await.ok() } else { None };
+    pub async fn choices(bundle: Bundle) -> (Result<Self, Failure>, Option<Self>) {
+        let store = if bundle.is_own() { None } else { Store::open(bundle.clone()).await.ok() };
         let stored = match &store {
             Some(store) => store.last_whole().await,
             None => None,
         };
         let of =
             |manifest, source| Self { manifest, source, store: store.clone(), received: 0, all_stored: true };
-        let (source, wait_ms) = (Source(own), if stored.is_some() { SHORT_WAIT_MS } else { LONG_WAIT_MS });
+        let (source, wait_ms) = (Source(bundle), if stored.is_some() { SHORT_WAIT_MS } else { LONG_WAIT_MS });
         let json =
             source.fetch(Manifest::FILE, RequestCache::NoCache, 0, wait_ms, |_| {}).await.unwrap_or_default();
         let offered = match Manifest::parse(&json) {
             Ok(manifest) if manifest.bytes() > Self::MAX_BYTES => {
                 Err("a browser holds a bundle of at most 1.8 GB. Export a smaller model".into())
             }
-            Ok(manifest) => Ok(of(manifest, source)),
+            Ok(manifest) => Ok(of(manifest, source.clone())),
             Err(newer @ model::Error::NewerFormat { .. }) => Err(newer.to_string()),
             Err(_) => Err(source.unavailable(Manifest::FILE)),
         };
-        (offered, stored.map(|manifest| of(manifest, Source(None))))
+        (offered, stored.map(|manifest| of(manifest, source)))
     }
 
     /// After the model has loaded. Whether it now would with no network.
@@ -123,7 +126,7 @@ impl Download {
     async fn intact(&mut self, entry: &Entry) -> Option<Vec<u8>> {
         let is_intact = |bytes: &Vec<u8>| Entry::of(&entry.name, bytes) == *entry;
         if let Some(store) = &self.store
-            && let Some(bytes) = store.get(&stored_name(&entry.sha256)).await.ok().filter(is_intact)
+            && let Some(bytes) = store.get(&entry.sha256).await.ok().filter(is_intact)
         {
             return Some(bytes);
         }
@@ -135,7 +138,7 @@ impl Download {
                 .await;
             if let Some(mut bytes) = fetched.ok().filter(is_intact) {
                 if let Some(store) = &self.store {
-                    self.all_stored &= store.put(&stored_name(&entry.sha256), &mut bytes).await.is_ok();
+                    self.all_stored &= store.put(&entry.sha256, &mut bytes).await.is_ok();
                 }
                 return Some(bytes);
             }

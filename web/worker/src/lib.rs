@@ -14,21 +14,34 @@ pub enum Preference {
     CpuAfterCrash,
 }
 
-/// Where the page's own bundle is. In the store, it names the last manifest whose files all arrived.
-pub const MANIFEST: &str = "model/manifest.json";
-
-/// A file's name in the store.
-pub fn stored_name(sha256: &str) -> String {
-    format!("model/{sha256}")
+/// Which model to load.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Bundle {
+    #[default]
+    Small,
+    Large,
+    /// A visitor's own, with the `blob:` address of each file.
+    Own(BTreeMap<String, String>),
 }
 
-/// The `blob:` address of each file of a visitor's own bundle.
-pub type OwnBundle = BTreeMap<String, String>;
+impl Bundle {
+    pub fn is_own(&self) -> bool {
+        matches!(self, Self::Own(_))
+    }
+
+    /// Where a file of one of the page's own bundles is. The store has each under its hash, and under the manifest's
+    /// name the last manifest whose files all arrived.
+    pub fn path(&self, name: &str) -> String {
+        format!("model/{}{name}", if *self == Self::Large { "large/" } else { "" })
+    }
+}
+
+pub const MANIFEST: &str = "manifest.json";
 
 /// The page sends one at a time, the first being `Load`. Only `Cancel` may come while another runs.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Request {
-    Load { preference: Preference, own: Option<OwnBundle> },
+    Load { preference: Preference, bundle: Bundle },
     Run(Task, Query),
     Cancel,
 }

@@ -28,7 +28,7 @@ impl<B: Kernels> Loaded<B> {
     pub async fn new(download: &mut Download, device: &B::Device) -> Result<Self, Failure> {
         let failure = |error: model::Error| error.to_string();
         let card = AdapterCard::parse(&download.file(AdapterCard::FILE).await?).map_err(failure)?;
-        let config = Config::parse(&download.file(bundle::CONFIG_FILE).await?).map_err(failure)?;
+        let mut config = Config::parse(&download.file(bundle::CONFIG_FILE).await?).map_err(failure)?;
         let prompter =
             Prompter::new(&download.file(bundle::TOKENIZER_FILE).await?, &config, card.template.clone())
                 .map_err(failure)?;
@@ -43,6 +43,7 @@ impl<B: Kernels> Loaded<B> {
             let bytes = Cursor::new(download.file(&shard.name).await?);
             shards.0.push(WeightFile::open(&shard.name, bytes).map_err(failure)?);
         }
+        shards.untie(&mut config).map_err(failure)?;
         let decoder = Decoder::load(&config, card.quantisation, Compute::Auto, device, &mut |wanted| {
             shards.read(wanted)
         });

@@ -13,7 +13,7 @@ use burn_wgpu::{Wgpu, WgpuDevice};
 use shared::Query;
 use wasm_bindgen::prelude::*;
 use web_sys::MessageEvent;
-use worker::{Event, OwnBundle, Preference, Request, Running, Task};
+use worker::{Bundle, Event, Preference, Request, Running, Task};
 
 use crate::{
     download::Download,
@@ -56,8 +56,8 @@ async fn load_from(
     Ok((runner, Running { device, calibration, is_stored: download.keep().await, is_outdated: false }))
 }
 
-async fn load(preference: Preference, own: Option<OwnBundle>) -> Result<(Runner, Running), Failure> {
-    let ((offered, stored), gpu) = (Download::choices(own).await, gpu::start(preference).await);
+async fn load(preference: Preference, bundle: Bundle) -> Result<(Runner, Running), Failure> {
+    let ((offered, stored), gpu) = (Download::choices(bundle).await, gpu::start(preference).await);
     let (failure, is_outdated) = match offered {
         Ok(offered) => match load_from(offered, &gpu).await {
             Ok(loaded) => return Ok(loaded),
@@ -88,7 +88,7 @@ async fn run(desk: &Desk, task: Task, query: Query) -> Event {
 
 async fn serve(desk: Rc<Desk>, request: Request) {
     match request {
-        Request::Load { preference, own } => match load(preference, own).await {
+        Request::Load { preference, bundle } => match load(preference, bundle).await {
             Ok((runner, running)) => {
                 desk.runner.set(Some(runner));
                 post(&Event::Loaded(running));

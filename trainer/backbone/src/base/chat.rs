@@ -16,17 +16,35 @@ fn unusable(cause: impl std::fmt::Display) -> Error {
     Error::Input(format!("the model has no usable chat template ({cause}). Use --set prompt.template=plain"))
 }
 
-pub fn template(source: &Source, limits: PromptLimits) -> Result<Template> {
-    let config = files::read(&source.file("tokenizer_config.json")?)?;
-    let config: Value = serde_json::from_slice(&config).map_err(unusable)?;
-    let jinja = match config["chat_template"].as_str() {
-        Some(jinja) => jinja.to_owned(),
-        None => match source.file("chat_template.jinja") {
-            Err(Error::Input(_)) => return Err(unusable("none is among its files")),
-            found => String::from_utf8(files::read(&found?)?).map_err(unusable)?,
-        },
+/// `settings` are those of `tokenizer_config.json`.
+pub fn special_token(settings: &Value, name: &str) -> String {
+    settings[name].as_str().or(settings[name]["content"].as_str()).unwrap_or_default().to_owned()
+}
+
+/// As in transformers, the template's own file comes before the one in the settings.
+pub fn template(source: &Source, settings: &Value, limits: PromptLimits) -> Result<Template> {
+    // A cached model needs no network.
+    let file = source
+        .optional("chat_template.jinja")
+        .or_else(|error| in_settings(settings).map(|_| None).ok_or(error));
+    let jinja = match file? {
+        Some(path) => String::from_utf8(files::read(&path)?).map_err(unusable)?,
+        None => in_settings(settings).ok_or_else(|| unusable("none is among its files"))?.to_owned(),
     };
-    from_jinja(&jinja, &config, limits)
+    from_jinja(&jinja, settings, limits)
+}
+
+fn in_settings(settings: &Value) -> Option<&str> {
+    let given = &settings["chat_template"];
+    given
+        .as_str()
+        .or_else(|| given.as_array()?.iter().find(|one| one["name"] == "default")?["template"].as_str())
+}
+
+/// A prompt must not change from day to day. This is the date that Llama's templates fall back on.
+fn fixed_date(format: String) -> String {
+    let parts = [("%d", "26"), ("%m", "07"), ("%b", "Jul"), ("%B", "July"), ("%Y", "2024")];
+    parts.into_iter().fold(format, |text, (code, part)| text.replace(code, part))
 }
 
 fn from_jinja(jinja: &str, config: &Value, limits: PromptLimits) -> Result<Template> {
@@ -34,7 +52,14 @@ fn from_jinja(jinja: &str, config: &Value, limits: PromptLimits) -> Result<Templ
     environment.set_trim_blocks(true);
     environment.set_lstrip_blocks(true);
     environment.set_unknown_method_callback(minijinja_contrib::pycompat::unknown_method_callback);
-    let token = |name: &str| config[name].as_str().or(config[name]["content"].as_str()).unwrap_or_default();
+    environment.add_function("strftime_now", fixed_date);
+    // transformers' own tag only marks what the assistant says.
+    let jinja = ["{%", "{%-"].into_iter().fold(jinja.to_owned(), |jinja, open| {
+        jinja
+            .replace(&format!("{open} generation "), &format!("{open} if true "))
+            .replace(&format!("{open} endgeneration "), &format!("{open} endif "))
+    });
+    let token = |name: &str| special_token(config, name);
     let render = |contents: &[&str]| {
         let roles = ["user", "assistant"].into_iter().cycle();
         let messages: Vec<Value> =
@@ -47,7 +72,7 @@ fn from_jinja(jinja: &str, config: &Value, limits: PromptLimits) -> Result<Templ
             bos_token => token("bos_token"),
             eos_token => token("eos_token"),
         };
-        environment.render_str(jinja, values).map_err(unusable)
+        environment.render_str(&jinja, values).map_err(unusable)
     };
     let (one_turn, two_turns) =
         (render(&[FIRST_QUESTION])?, render(&[FIRST_QUESTION, ANSWER, SECOND_QUESTION])?);
@@ -63,6 +88,15 @@ fn from_jinja(jinja: &str, config: &Value, limits: PromptLimits) -> Result<Templ
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_list_of_templates_gives_its_default_and_its_marks_change_nothing() {
+        let jinja = "{{ strftime_now('%d %B %Y') }}{% for m in messages %}{% generation %}<{{ m.content }}>{%- endgeneration %}{% endfor %}";
+        let settings = json!({"chat_template": [{"name": "tool_use", "template": "?"}, {"name": "default", "template": jinja}]});
+        let limits = PromptLimits { max_tokens: 64, max_answer_tokens: 8 };
+        let found = from_jinja(in_settings(&settings).unwrap(), &settings, limits).unwrap();
+        assert_eq!(found, Template::chat("26 July 2024<", ">", "><", limits));
+    }
 
     #[test]
     fn a_thinking_model_is_told_not_to_think() {

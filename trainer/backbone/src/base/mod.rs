@@ -18,6 +18,7 @@ use serde::Deserialize;
 use support::{Error, Result, files};
 use tracing::info;
 
+pub use self::chat::special_token;
 use self::{
     fingerprint::{fingerprint, probe, probe_at_the_hub},
     source::Source,
@@ -69,11 +70,12 @@ impl Base {
     fn at_revision(name: &str, revision: Option<&str>) -> Result<Self> {
         let source = Source::open(name, revision)?;
         // Before the weights, so that an unsupported model costs no download.
-        let (config_json, config) = read_config(&source, name)?;
+        let (config_json, mut config) = read_config(&source, name)?;
         let tokenizer = files::read(&source.file("tokenizer.json")?)?;
         let shards =
             shard_names(&source)?.iter().map(|name| source.file(name)).collect::<Result<Vec<_>>>()?;
-        let headers = engine::open_weight_files(&shards)?;
+        let mut headers = engine::open_weight_files(&shards)?;
+        headers.untie(&mut config).map_err(|error| Error::from(error).at(name))?;
         for wanted in tensor_specs(&config, Quantisation::default()) {
             headers.precision(&wanted).map_err(|error| Error::from(error).at(name))?;
         }
@@ -86,10 +88,24 @@ impl Base {
 
     pub fn template(&self, kind: TemplateKind, limits: PromptLimits) -> Result<Template> {
         match kind {
-            TemplateKind::Chat => chat::template(&self.source, limits),
-            TemplateKind::ChatQa => Ok(Template::chatqa(limits)),
+            TemplateKind::Chat => chat::template(&self.source, &self.tokenizer_settings()?, limits),
+            TemplateKind::ChatQa => {
+                Ok(Template::chatqa(&chat::special_token(&self.tokenizer_settings()?, "bos_token"), limits))
+            }
             _ => Ok(Template::plain(limits)),
         }
+    }
+
+    /// `tokenizer_config.json`, or null if it has none.
+    pub fn tokenizer_settings(&self) -> Result<serde_json::Value> {
+        let Some(path) = self.source.optional("tokenizer_config.json")? else {
+            return Ok(serde_json::Value::Null);
+        };
+        let damaged = |error: serde_json::Error| model::Error::Damaged {
+            file: path.display().to_string(),
+            cause: error.to_string(),
+        };
+        Ok(serde_json::from_slice(&files::read(&path)?).map_err(damaged)?)
     }
 
     pub fn prompter(&self, template: Template) -> Result<Prompter> {

@@ -2,6 +2,7 @@
 
 pub mod baseline;
 mod difference;
+mod page;
 mod report;
 pub(crate) mod rival;
 pub mod score;
@@ -9,8 +10,8 @@ mod signals;
 
 use std::{fs, path::PathBuf};
 
-use backbone::{Backbone, StoredAdapter, threshold_for};
-use model::{AdapterCard, AssessmentInput};
+use backbone::{Backbone, StoredAdapter, announce, public_name, threshold_for};
+use model::{AdapterCard, AssessmentInput, Extras};
 use records::{Record, matching::AnswerMatcher};
 use shared::{
     Assessment, Query, answers,
@@ -31,13 +32,16 @@ use crate::{
     label::{Labelled, Labeller},
     matcher::Matcher,
     recipe::Recipe,
-    run_folder::{BACKBONE_PREDICTIONS, EVALUATIONS, PREDICTIONS, REPORT, RunFolder},
+    run_folder::{ADAPTER, BACKBONE_PREDICTIONS, EVALUATIONS, PAGE, PREDICTIONS, REPORT, RunFolder},
     shard::Shard,
     split::Split,
 };
 
 pub fn error_limit(card: &AdapterCard, max_error: f64) -> Result<ErrorLimit> {
-    Ok(ErrorLimit { limit: max_error, threshold: threshold_for(card, max_error)? })
+    Ok(ErrorLimit {
+        limit: max_error,
+        threshold: threshold_for(card, max_error).inspect(|threshold| announce(card, threshold))?,
+    })
 }
 
 /// What `era eval` can add to a run's own evaluation.
@@ -59,7 +63,7 @@ pub struct Evaluation {
     pub summary: String,
     /// The adapter's metrics on the test questions.
     pub metrics: Metrics,
-    /// `report.json`, beside which every prediction is.
+    /// `report.json`, beside which `report.html` and every prediction are.
     pub report: PathBuf,
 }
 
@@ -81,11 +85,13 @@ pub fn run(
     files::write_lines(&place.join(PREDICTIONS), &results.era.predictions)?;
     files::write_lines(&place.join(BACKBONE_PREDICTIONS), &results.untrained.predictions)?;
     files::write_json(&place.join(REPORT), &report)?;
-    Ok(Evaluation {
-        summary: report.to_string(),
-        metrics: Metrics::of(results.era.outcomes()),
-        report: place.join(REPORT),
-    })
+    let (summary, run) = (report.to_string(), folder.path(""));
+    let is_its_run = StoredAdapter::read(&folder.path(ADAPTER))
+        .is_ok_and(|own| own.card.training_fingerprint == adapter.card.training_fingerprint);
+    let page =
+        page::render(&results, &public_name(&adapter.card.base).model, &summary, is_its_run.then_some(&run));
+    files::write(&place.join(PAGE), page.as_bytes())?;
+    Ok(Evaluation { summary, metrics: Metrics::of(results.era.outcomes()), report: place.join(REPORT) })
 }
 
 /// Leaves one shard's results in the folder, where [`run`] finds them.
@@ -121,7 +127,12 @@ pub fn assess(
     folder.memo("assessments")?.fill(task, &queries, backbone.batch(), key, || {
         let (engine, prompter, card) = (backbone.with_adapter(&weights)?, &backbone.prompter, &adapter.card);
         Ok(move |queries: &[Query]| {
-            Ok(engine.assess(AssessmentInput { prompter, card, queries, extras: Default::default() })?)
+            Ok(engine.assess(AssessmentInput {
+                prompter,
+                card,
+                queries,
+                extras: Extras { trims: true, ..Extras::default() },
+            })?)
         })
     })
 }

@@ -60,10 +60,10 @@ impl Prediction {
 
 /// One method's results on the test questions.
 pub struct Evaluated {
-    name: &'static str,
+    pub name: &'static str,
     pub threshold: Option<f64>,
     is_marked: bool,
-    scored: Vec<Scored>,
+    pub scored: Vec<Scored>,
     pub predictions: Vec<Prediction>,
 }
 

@@ -72,7 +72,7 @@ pub fn answer_of(line: &Line) -> Result<Option<String>> {
 }
 
 /// A metric's name and value, and the questions behind it.
-fn rows(metrics: &Metrics) -> [(&'static str, Option<f64>, usize, &'static str); 9] {
+pub(super) fn rows(metrics: &Metrics) -> [(&'static str, Option<f64>, usize, &'static str); 9] {
     let Counts { questions, kn, ug, un, answered, abstained, .. } = metrics.counts;
     [
         ("Answer recall", metrics.answer_recall, questions - un, "answerable"),
@@ -87,6 +87,10 @@ fn rows(metrics: &Metrics) -> [(&'static str, Option<f64>, usize, &'static str);
     ]
 }
 
+pub(super) fn figure(value: Option<f64>) -> String {
+    value.map_or("not defined".into(), |value| format!("{value:.3}"))
+}
+
 /// A column for each method. There must be at least one.
 pub fn table(methods: &[(&str, Metrics)]) -> String {
     let line = |first: &str, cells: Vec<String>, last: &str| {
@@ -96,10 +100,9 @@ pub fn table(methods: &[(&str, Metrics)]) -> String {
     let mut table = line("", methods.iter().map(|(name, _)| (*name).to_owned()).collect(), "questions");
     let columns: Vec<_> = methods.iter().map(|(_, metrics)| rows(metrics)).collect();
     for (row, &(name, _, _, which)) in columns[0].iter().enumerate() {
-        let value = |value: Option<f64>| value.map_or("not defined".into(), |value| format!("{value:.3}"));
         let mut counts: Vec<String> = columns.iter().map(|column| column[row].2.to_string()).collect();
         counts.dedup();
-        let values = columns.iter().map(|column| value(column[row].1)).collect();
+        let values = columns.iter().map(|column| figure(column[row].1)).collect();
         table += &line(name, values, &format!("{} {which}", counts.join(" and ")));
     }
     table

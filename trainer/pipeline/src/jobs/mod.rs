@@ -5,5 +5,7 @@ mod questions;
 mod training;
 
 pub use eval::{EvalOptions, evaluate};
-pub use questions::{MixOptions, label_file, label_stage, like_shipped, mix_file, pairs_file, pairs_stage};
+pub use questions::{
+    MixOptions, label_file, label_stage, like_shipped, mix_file, pairs_file, pairs_stage, questions_file,
+};
 pub use training::{distill, read_stage, run, train_stage};

@@ -1,18 +1,20 @@
-//! The jobs that turn questions into other questions: `mix`, `label` and `pairs`.
+//! The jobs that make questions, or turn them into others: `questions`, `mix`, `label` and `pairs`.
 //!
 //! One that makes a file returns its lines instead, if the options name no output.
 
 use std::{fs, path::Path};
 
 use backbone::StoredAdapter;
-use records::{Answers, Record, matching, read_records};
+use records::{Answers, Record, corpus::Corpus, matching, read_records};
 use serde::Serialize;
 use support::{Memo, Result, files, refuse};
 use tracing::info;
 
 use crate::{
+    authoring,
     label::Labeller,
     labelled::LabelledRecord,
+    llm::Llm,
     mix,
     options::{LABEL, RunOptions},
     pairs,
@@ -56,6 +58,16 @@ pub fn mix_file(options: &RunOptions, sets: &MixOptions) -> Result<Option<String
     let probed = Labeller::new(&backbone, &recipe)?.quadrants(&ingredients.facts_to_probe(), "fact")?;
     let known: Vec<bool> = probed.iter().map(|one| one.quadrant.is_known()).collect();
     write_lines(out, ingredients.mix(&known, lessons, sets.records))
+}
+
+pub fn questions_file(options: &RunOptions, most_passages: usize) -> Result<Option<String>> {
+    let recipe = options.recipe()?;
+    let out = options.out_file(&recipe.corpus.path)?;
+
+    let corpus = Corpus::find(&recipe.corpus.path)?;
+    corpus.files.iter().try_for_each(|file| options.out_file(&file.to_string_lossy()).map(drop))?;
+    let writer = Llm::new("writer", &recipe.writer, recipe.compute, Some(&options.machine(false)?))?;
+    write_lines(out, authoring::write(&corpus, &recipe, &writer, most_passages)?)
 }
 
 /// Sets the model and its quantisation to the shipped adapter's.

@@ -1,5 +1,6 @@
 //! A second model that ERA consults, as a judge or as a writer: a local one, or one at an endpoint.
 
+mod asking;
 mod endpoint;
 mod settings;
 
@@ -11,7 +12,10 @@ use support::{Error, Memo, Result, files};
 
 use self::endpoint::Endpoint;
 
-pub use self::settings::{LlmSettings, require_plain_address};
+pub use self::{
+    asking::{ANSWER_WORDS, Asked},
+    settings::{LlmSettings, require_plain_address},
+};
 
 /// What to do, and worked examples of it. A local model, which may be a base one, sees only the examples.
 pub struct LlmTask {

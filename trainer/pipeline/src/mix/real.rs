@@ -68,7 +68,7 @@ impl Pool {
         let silenced = |passage: &Passage| {
             let mut kept = sentences(&passage.text);
             kept.retain(|sentence| !example.is_answered_by(sentence));
-            let edited = Passage { title: passage.title.clone(), text: kept.join(" ") };
+            let edited = Passage::new(&passage.title, kept.join(" "));
             if kept.is_empty() || example.is_answered_in(&edited) {
                 self.nearest(example)
             } else {
@@ -98,9 +98,8 @@ impl Pool {
         let (_, lie) = others.into_iter().find(|(question, answer)| {
             likeness(question, answer) == wanted && answers::differ(answer, truth)
         })?;
-        let swap = |passage: &Passage| Passage {
-            title: passage.title.replace(truth, lie),
-            text: passage.text.replace(truth, lie),
+        let swap = |passage: &Passage| {
+            Passage::new(passage.title.replace(truth, lie), passage.text.replace(truth, lie))
         };
         let made = example.with("swapped", example.ctxs.iter().map(swap).collect());
         // The truth may remain under another alias, or have been only a part of a word.

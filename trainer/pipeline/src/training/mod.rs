@@ -4,6 +4,7 @@ mod checkpoint;
 mod head_fit;
 mod refit;
 mod schedule;
+mod tensorboard;
 
 use std::{
     fs::{self, File},
@@ -21,13 +22,13 @@ use shared::objective::Terms;
 use support::{Error, Progress, Result, files};
 use tracing::info;
 
-use self::schedule::Schedule;
+use self::{schedule::Schedule, tensorboard::Events};
 use crate::{
     label::report_trimming,
     memory,
     preference::PreferencePair,
     recipe::{Recipe, Train},
-    run_folder::{ADAPTER, RunFolder, TRAINING_LOG},
+    run_folder::{ADAPTER, EVENTS, RunFolder, TRAINING_LOG},
 };
 
 /// What one stage trains on, and from where.
@@ -110,7 +111,7 @@ pub fn run(
     }
     folder.keep_adapters_sources()?;
     let checkpoint_path = folder.work_path(&format!("checkpoint-{fingerprint}.safetensors"));
-    let mut weights = optimise(backbone, recipe, &course, &checkpoint_path, &folder.path(TRAINING_LOG))?;
+    let mut weights = optimise(backbone, recipe, &course, &checkpoint_path, folder)?;
     if recipe.train.refit_pairs > 0 {
         weights = refit::run(backbone, recipe, &course, &weights, &fingerprint, folder)?;
     }
@@ -182,7 +183,7 @@ fn optimise(
     recipe: &Recipe,
     course: &Course<'_>,
     checkpoint_path: &Path,
-    log_path: &Path,
+    folder: &RunFolder,
 ) -> Result<AdapterWeights> {
     let Course { pairs, start, .. } = *course;
     let (plan, engine) = (plan(backbone, recipe, pairs)?, backbone.engine()?);
@@ -202,6 +203,7 @@ fn optimise(
             )
         }
     };
+    let (log_path, mut events) = (&folder.path(TRAINING_LOG), Events::create(folder.path(EVENTS), &log)?);
     files::write(log_path, log.as_bytes())?;
     let mut log_file = File::options().append(true).open(log_path).map_err(files::unwritable(log_path))?;
 
@@ -228,6 +230,7 @@ fn optimise(
             gradient_norm: report.gradient_norm,
         });
         log_file.write_all(line.as_bytes()).map_err(files::unwritable(log_path))?;
+        events.add(&line)?;
         log.push_str(&line);
         let refit_is_next = step + 1 == schedule.steps && recipe.train.refit_pairs > 0;
         if refit_is_next || saved.elapsed() >= Duration::from_secs(recipe.train.checkpoint_seconds) {

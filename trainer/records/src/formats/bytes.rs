@@ -9,6 +9,7 @@ use std::{
     sync::OnceLock,
 };
 
+use documents::Format;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::read::MultiGzDecoder;
 use support::{Error, Result, files, refuse};
@@ -46,6 +47,9 @@ pub(super) fn open(source: &str) -> Result<Content> {
         }
         None if source == STANDARD_INPUT => Box::new(io::stdin()),
         None if path.is_dir() => refuse!("{source} is a folder. Name a file, or give documents to --corpus"),
+        None if matches!(Format::of(source), Some(Format::Pdf | Format::Office)) => {
+            refuse!("{source} is a document, and not a file of records. Give it to --corpus")
+        }
         None => Box::new(File::open(path).map_err(|error| files::unreadable(path, &error))?),
     };
     unpack(source, bytes)

@@ -26,6 +26,11 @@ fn pattern(text: &str) -> Regex {
     Regex::new(&format!("(?-u){text}")).expect("the pattern is valid")
 }
 
+/// Reading on from here could wait for a program that is itself waiting for an answer.
+fn ends_a_record(text: &[u8]) -> bool {
+    text.ends_with(b"}\n") || text.ends_with(b"}\r\n")
+}
+
 pub struct Objects<R> {
     source: String,
     text: R,
@@ -54,7 +59,7 @@ impl<R: Read> Objects<R> {
 
     pub fn next_row(&mut self, is_text: IsText<'_>) -> Result<Option<Row>> {
         loop {
-            while self.rest().len() < WRAPPER_BYTES && self.read_more()? {}
+            while self.rest().len() < WRAPPER_BYTES && !ends_a_record(self.rest()) && self.read_more()? {}
             match (self.rest().first(), self.within) {
                 (None, Within::File) => return Ok(None),
                 (None, _) => return Err(self.cut_short()),
@@ -100,9 +105,17 @@ impl<R: Read> Objects<R> {
             return Err(too_long(&format!("{}, line {}", self.source, self.line)));
         }
         let wanted = self.window.len().min(RECORD_BYTES + 1 - self.window.len()).max(READ_BYTES);
-        let count = self.text.by_ref().take(wanted as u64).read_to_end(&mut self.window);
+        let (start, mut end) = (self.window.len(), self.window.len());
+        self.window.resize(start + wanted, 0);
+        while end < start + wanted && !ends_a_record(&self.window[start..end]) {
+            match self.text.read(&mut self.window[end..]).map_err(bytes::failure(&self.source))? {
+                0 => break,
+                count => end += count,
+            }
+        }
+        self.window.truncate(end);
         self.may_have_nan = true;
-        Ok(count.map_err(bytes::failure(&self.source))? > 0)
+        Ok(end > start)
     }
 
     fn cut_short(&self) -> Error {

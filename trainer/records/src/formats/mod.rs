@@ -58,11 +58,15 @@ pub fn read_rows(source: &str, sought: ReadingHints<'_>, take: Take<'_>) -> Resu
 
 fn read_text_rows(
     source: &str,
-    text: impl BufRead,
+    mut text: impl BufRead,
     sought: ReadingHints<'_>,
     take: Take<'_>,
 ) -> Result<String> {
-    let (head, text) = bytes::peek(text, delimited::HEAD_BYTES).map_err(bytes::failure(source))?;
+    // A program that sends one record and waits for its answer would never fill the head.
+    let is_piped_json =
+        source == STANDARD_INPUT && text.fill_buf().is_ok_and(|start| start.starts_with(b"{"));
+    let (head, text) = bytes::peek(text, if is_piped_json { 1 } else { delimited::HEAD_BYTES })
+        .map_err(bytes::failure(source))?;
     let name = source.to_lowercase();
     let is_json = match name.trim_end_matches(".gz").rsplit('.').next() {
         Some("json" | "jsonl" | "ndjson") => true,

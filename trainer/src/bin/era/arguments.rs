@@ -1,6 +1,6 @@
 //! The arguments that several commands have.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::{
     Args,
@@ -8,10 +8,14 @@ use clap::{
 };
 use engine::DeviceChoice;
 use model::Compute;
-use pipeline::options::{ReadingOptions, RunOptions};
+use pipeline::{
+    options::{ReadingOptions, RunOptions},
+    run_folder::ADAPTER,
+};
 use records::matching::AnswerMatcher;
 use serde_json::json;
 use support::{Error, Result, refuse};
+use trainer::{Model, ModelBuilder};
 
 #[derive(Args)]
 pub struct GlobalArguments {
@@ -50,15 +54,40 @@ impl GlobalArguments {
 }
 
 #[derive(Args)]
+pub struct ModelArguments {
+    /// An adapter's folder or a run folder, or large for the shipped 360M model [default: shipped]
+    #[arg(long, value_name = "DIR")]
+    pub adapter: Option<PathBuf>,
+    /// Where the adapter's base model is, if it has moved
+    #[arg(long)]
+    pub model: Option<String>,
+}
+
+impl ModelArguments {
+    pub fn builder(&self, global: &RunOptions) -> ModelBuilder {
+        let mut builder = Model::builder().compute(global.compute.unwrap_or_default());
+        builder = global.devices.iter().copied().fold(builder, ModelBuilder::device);
+        builder = self.adapter.iter().fold(builder, ModelBuilder::adapter);
+        self.model.iter().fold(builder, ModelBuilder::base)
+    }
+
+    /// Its run's, with none of this machine's folders.
+    pub fn name(&self) -> String {
+        let mut names = self.adapter.iter().flat_map(|path| path.ancestors().filter_map(Path::file_name));
+        names.find(|name| *name != ADAPTER).map_or("shipped".into(), |name| name.display().to_string())
+    }
+}
+
+#[derive(Args)]
 pub struct ReadingArguments {
-    /// Name a field that is not recognised: question=, answers=, passages= or id=, and then its name. Also
+    /// Name a field that is not recognised: question=, answers=, passages=, response= or id=, and then its name. Also
     /// sheet=NAME, and separator=; for several answers in a cell, or separator=none for one
     #[arg(long, value_name = "WHAT=NAME")]
     map: Vec<String>,
     /// Go on past bad records, and write them to skipped-FILE.jsonl
     #[arg(long)]
     skip_bad: bool,
-    /// Retrieve passages, for questions that have none, from a folder of documents or a file of passages
+    /// Retrieve passages, for questions that have none, from documents (PDF, DOCX, HTML, Markdown or text) or a file of passages
     #[arg(long, value_name = "PATH")]
     pub corpus: Option<String>,
 }
@@ -77,7 +106,7 @@ pub struct RunArguments {
     /// Test questions [default: a fifth of --train]
     #[arg(long, value_name = "FILE")]
     test: Option<String>,
-    /// Go on from this adapter: its folder, its run's, or shipped
+    /// Go on from this adapter: its folder, its run's, shipped or large
     #[arg(long, value_name = "ADAPTER")]
     from: Option<String>,
     /// Questions with their passages, to learn to read on first. Give it once for each file

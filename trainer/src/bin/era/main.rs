@@ -3,6 +3,8 @@
 mod arguments;
 mod commands;
 mod progress_bar;
+mod reply;
+mod server;
 mod terminal;
 
 use std::process::{self, ExitCode};

@@ -9,10 +9,10 @@ mod year_page;
 
 use pipeline::{llm::Llm, recipe::Recipe};
 use rand::{SeedableRng, rngs::ChaCha8Rng, seq::SliceRandom};
-use records::corpus::{cut, documents};
+
 use serde::Serialize;
 use serde_json::json;
-use shared::{Passage, answers};
+use shared::{Passage, answers, cutting::cut};
 use support::{Result, files, refuse};
 use tracing::info;
 
@@ -89,14 +89,12 @@ pub fn run(options: &EventsOptions, recipe: &Recipe, writer: &Llm) -> Result<usi
 /// With the first of its links that gives an article about it.
 fn source(event: Event, pages: &mut Pages<'_>, recipe: &Recipe) -> Result<Option<Sourced>> {
     for url in &event.links {
-        let Some(Passage { title, text }) = pages.article(url)?.as_deref().map(documents::html) else {
+        let Some(article) = pages.article(url)?.as_deref().map(documents::read_html) else {
             continue;
         };
-        if answers::token_recall(&text, &event.text) >= MIN_SHARED_WORDS {
-            let passages = cut(&text, recipe.corpus.passage_words)
-                .into_iter()
-                .map(|text| Passage { title: title.clone(), text });
-            return Ok(Some(Sourced { url: url.clone(), passages: passages.collect(), event }));
+        if answers::token_recall(&article.text, &event.text) >= MIN_SHARED_WORDS {
+            let passages = cut(&article, recipe.corpus.passage_words);
+            return Ok(Some(Sourced { url: url.clone(), passages, event }));
         }
     }
     Ok(None)

@@ -10,7 +10,7 @@ use std::{
 };
 
 use hub::http;
-use records::{corpus::documents, read_text};
+use records::{corpus::Corpus, read_text};
 use serde_json::Value;
 use support::{Error, Result, files, refuse};
 use ureq::{
@@ -45,7 +45,9 @@ fn bare(url: &str) -> String {
 
 fn saved_pages(folder: &Path) -> Result<HashMap<String, PathBuf>> {
     let mut saved = HashMap::new();
-    for path in documents::files_of(folder)? {
+    let is_page =
+        |path: &PathBuf| documents::Format::of(&path.to_string_lossy()) == Some(documents::Format::Html);
+    for path in Corpus::find(&folder.to_string_lossy())?.files.into_iter().filter(is_page) {
         let page = dom_query::Document::from(read_text(&path.to_string_lossy())?);
         let own = [
             page.select("link[rel=canonical]").attr("href"),

@@ -3,15 +3,15 @@
 mod plots;
 mod tables;
 
-use minijinja::{Environment, context};
-use pipeline::run_folder::RunFolder;
+use minijinja::context;
+use pipeline::{
+    html,
+    run_folder::{PAGE, RunFolder},
+};
 use support::{Result, files};
 
 use self::tables::Table;
 use crate::{analysis::Mistakes, report::Report};
-
-/// Its name makes the template escape every value.
-const PAGE: (&str, &str) = ("report.html", include_str!("report.html"));
 
 /// Returns the tables of scores, in Markdown.
 pub fn write(report: &Report<'_>, errors: &[Mistakes<'_>], folder: &RunFolder) -> Result<String> {
@@ -25,11 +25,10 @@ pub fn write(report: &Report<'_>, errors: &[Mistakes<'_>], folder: &RunFolder) -
 
     let recipe = toml::to_string(&report.recipe).expect("a recipe came from TOML");
     let values = context! { sections, errors, recipe, base => report.base, hashes => report.data_hashes };
-    let page =
-        Environment::new().render_named_str(PAGE.0, PAGE.1, values).expect("the template fits its values");
-    files::write(&folder.path(PAGE.0), page.as_bytes())?;
+    let page = html::render(include_str!("report.html"), values);
+    files::write(&folder.path(PAGE), page.as_bytes())?;
     let scores: String = report.sets().map(|set| markdown(&tables::scores(set)) + "\n").collect();
-    Ok(format!("{scores}The plots and the analyses are in {}\n", folder.path(PAGE.0).display()))
+    Ok(format!("{scores}The plots and the analyses are in {}\n", folder.path(PAGE).display()))
 }
 
 fn escaped(text: &str, escape: fn(char) -> Option<String>) -> String {

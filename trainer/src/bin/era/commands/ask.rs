@@ -1,30 +1,23 @@
-use std::path::PathBuf;
+use std::{sync::mpsc, thread};
 
 use clap::{ArgGroup, Args};
-use pipeline::{labelled::LEGEND, options::RunOptions, retriever::Retriever};
-use records::{Answers, Record};
-use serde::Serialize;
-use shared::{
-    Opinion, PassageAlone, Quadrant, SoFar, answers::ABSTENTION, dempster::CONTRADICTION_WARNING, verdict,
-};
-use support::{Result, files, refuse};
+use pipeline::{labelled::LEGEND, options::RunOptions, recipe::Recipe, retriever::Retriever};
+use records::{Answers, Record, STANDARD_INPUT};
+use support::{Error, Result, files, refuse};
 use tracing::info;
-use trainer::{Assessment, Model, ModelBuilder, Passage, Query};
+use trainer::{Model, ModelBuilder, Passage, Query};
 
 use crate::{
-    arguments::{ReadingArguments, share},
+    arguments::{ModelArguments, ReadingArguments, share},
+    reply::Reply,
     terminal,
 };
 
 #[derive(Args)]
 #[command(group(ArgGroup::new("input").required(true).args(["asked", "question", "data"])))]
 pub struct Arguments {
-    /// An adapter's folder or a run folder [default: shipped]
-    #[arg(long, value_name = "DIR")]
-    adapter: Option<PathBuf>,
-    /// Where the adapter's base model is, if it has moved
-    #[arg(long)]
-    model: Option<String>,
+    #[command(flatten)]
+    model: ModelArguments,
     /// The question
     #[arg(value_name = "QUESTION")]
     asked: Option<String>,
@@ -34,7 +27,10 @@ pub struct Arguments {
     /// A passage. Repeat it for more
     #[arg(long, value_name = "TEXT", conflicts_with_all = ["data", "corpus"], allow_hyphen_values = true)]
     context: Vec<String>,
-    /// Questions with their passages, in a file or - for standard input
+    /// Another model's short factual answer, to check against the passages
+    #[arg(long, value_name = "TEXT", conflicts_with = "data", allow_hyphen_values = true)]
+    response: Option<String>,
+    /// Questions with their passages, in a file, or - for standard input, where each JSON line is answered as it arrives
     #[arg(long, value_name = "FILE")]
     data: Option<String>,
     #[command(flatten)]
@@ -56,37 +52,28 @@ pub struct Arguments {
     json: bool,
 }
 
-#[derive(Serialize)]
-struct Printed<'a> {
-    #[serde(flatten)]
-    assessment: &'a Assessment,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    ctxs: Option<&'a [Passage]>,
-}
-
 pub fn execute(arguments: Arguments, global: RunOptions) -> Result<()> {
     let builder = builder(&arguments, &global);
-    let Arguments { asked, question, context, data, reading, json, .. } = arguments;
-    // The user has not seen passages that were retrieved.
-    let shows_passages = reading.corpus.is_some();
-    let records = read(RunOptions { reading: reading.into(), ..global }, data, question.or(asked), context)?;
+    let Arguments { asked, question, context, response, data, reading, json, .. } = arguments;
+    let recipe = RunOptions { reading: reading.into(), ..global }.recipe()?;
+    let records = match data.as_deref() {
+        Some(STANDARD_INPUT) => Vec::new(),
+        Some(file) => recipe.reader()?.records(file, Answers::Unchecked)?,
+        None => vec![typed(question.or(asked).unwrap_or_default(), context, response)?],
+    };
+    let retriever = Retriever::new(&recipe)?;
     let model = builder.load()?;
-    for record in &records {
-        model.check(&record.query.question).map_err(|error| error.at(&record.line.place))?;
-    }
     if !model.measures_conflict() && !json {
         info!(
             "This {} has no head for memory, so it measures no conflict",
             model.method().replace("DTA", "DTA adapter")
         );
     }
-    let queries: Vec<Query> = records.into_iter().map(|record| record.query).collect();
-    for (assessment, query) in model.assess_many(&queries).zip(&queries) {
-        let (assessment, ctxs) = (&assessment?, shows_passages.then_some(&query.passages[..]));
-        terminal::print(&match json {
-            true => files::json_line(&Printed { assessment, ctxs }),
-            false => describe(query, assessment, model.measures_conflict()) + &list(ctxs.unwrap_or_default()),
-        })?;
+    let answer = |records| answer(&model, &retriever.retrieve(records)?, json);
+    if records.is_empty() {
+        as_they_arrive(&recipe, model.batch_size(), answer)?
+    } else {
+        answer(records)?
     }
     if !json {
         info!("({LEGEND})");
@@ -95,111 +82,47 @@ pub fn execute(arguments: Arguments, global: RunOptions) -> Result<()> {
 }
 
 fn builder(arguments: &Arguments, global: &RunOptions) -> ModelBuilder {
-    let mut builder = Model::builder()
-        .compute(global.compute.unwrap_or_default())
+    let builder = (arguments.model.builder(global))
         .compare_passages(arguments.compare_passages)
         .compare_backbone(arguments.compare_backbone)
         .by_sentence(arguments.by_sentence);
-    builder = global.devices.iter().copied().fold(builder, ModelBuilder::device);
-    builder = arguments.adapter.iter().fold(builder, ModelBuilder::adapter);
-    builder = arguments.model.iter().fold(builder, ModelBuilder::base);
     arguments.max_error.into_iter().fold(builder, ModelBuilder::max_error)
 }
 
-/// With their passages, which a corpus may have to give.
-fn read(
-    options: RunOptions,
-    data: Option<String>,
-    question: Option<String>,
-    context: Vec<String>,
-) -> Result<Vec<Record>> {
-    let recipe = options.recipe()?;
-    let mut records =
-        data.map_or(Ok(Vec::new()), |data| recipe.reader()?.records(&data, Answers::Unchecked))?;
-    if let Some(question) = question {
-        if question.trim().is_empty() {
-            refuse!("the question is empty. Give --question some text");
-        }
-        let mut record = Record::closed_book(&question, &[]);
-        record.line.place = "--question".into();
-        record.set_id("1".into());
-        record.set_passages(context.into_iter().map(Passage::untitled).collect());
-        records.push(record);
+fn typed(question: String, context: Vec<String>, response: Option<String>) -> Result<Record> {
+    if question.trim().is_empty() {
+        refuse!("the question is empty. Give --question some text");
     }
-    Retriever::complete(&recipe, records)
+    let mut record = Record::closed_book(&question, &[]);
+    (record.line.place, record.query.response) = ("--question".into(), response);
+    record.set_id("1".into());
+    record.set_passages(context.into_iter().map(Passage::untitled).collect());
+    Ok(record)
 }
 
-fn describe(query: &Query, assessment: &Assessment, has_param_head: bool) -> String {
-    let row = |name: &str, opinion: &Opinion| {
-        let beliefs = opinion.belief.map(|belief| format!("{belief:>6.2}")).concat();
-        format!("  {name:<17}{beliefs}{:>13.2}", opinion.uncertainty)
-    };
-    let quadrants = Quadrant::ALL.map(|quadrant| format!("{:>6}", quadrant.to_string())).concat();
-    let (contradiction, quoted) = (assessment.contradiction, |text: &String| format!("“{text}”"));
-    let confidence = assessment.confidence.map(|chance| format!(" Confidence {chance:.2}."));
-    let mut lines = vec![
-        format!("Question: {}", query.question),
-        format!("Answer: {}", assessment.answer.as_deref().unwrap_or(ABSTENTION)),
-        format!("  {}", verdict::sentence(assessment, query.has_passages()))
-            + &confidence.unwrap_or_default(),
-    ];
-    lines.extend(
-        assessment
-            .evidence
-            .iter()
-            .map(|evidence| format!("  {}", quoted(&evidence.text.replace(['\r', '\n'], " ")))),
-    );
-    lines.push(format!("  {:<17}{quadrants}  uncertainty", "belief"));
-    lines.push(row("with the passages", &assessment.rag));
-    let of_memory = [
-        row("from memory", &assessment.param),
-        format!("  conflict κ {:.2}, weight {:.2}", assessment.kappa, assessment.weight),
-        format!(
-            "  the passages say {}, and memory {}, trusted at {:.2}",
-            assessment.context_answer.as_ref().map_or("nothing".into(), quoted),
-            assessment.memory_answer.as_ref().map_or("nothing".into(), quoted),
-            assessment.memory_trust
-        ),
-        format!(
-            "  contradiction {contradiction:.2}{}",
-            if contradiction >= CONTRADICTION_WARNING { ": memory disagrees with the passages" } else { "" }
-        ),
-    ];
-    lines.extend(of_memory.into_iter().filter(|_| has_param_head));
-    lines.extend(
-        (assessment.cut && assessment.answer.is_some())
-            .then(|| "  The answer was cut at its length limit.".into()),
-    );
-    lines.extend(
-        assessment
-            .backbone_answer
-            .iter()
-            .map(|text| format!("  the untrained backbone says {}", quoted(text))),
-    );
-    lines.extend(assessment.left_out.iter().map(|part| format!("  {part}")));
-    lines.extend((1..).zip(assessment.passages.iter().flatten()).map(describe_passage));
-    lines.extend(assessment.sentences.iter().flatten().map(
-        |SoFar { passage, end, answer, supported, .. }| {
-            let answer = answer.as_ref().map_or("nothing".into(), quoted);
-            format!(
-                "  up to character {end} of passage {passage} it finds {answer}, supported at {supported:.2}"
-            )
-        },
-    ));
-    lines.join("\n") + "\n"
+fn answer(model: &Model, records: &[Record], json: bool) -> Result<()> {
+    records.iter().try_for_each(|record| {
+        model.check(&record.query.question).map_err(|error| error.at(&record.line.place))
+    })?;
+    let queries: Vec<Query> = records.iter().map(|record| record.query.clone()).collect();
+    for (assessment, record) in model.assess_many(&queries).zip(records) {
+        let reply = Reply::new(assessment?, record);
+        terminal::print(&if json {
+            files::json_line(&reply)
+        } else {
+            reply.in_words(&record.query, model.measures_conflict())
+        })?;
+    }
+    Ok(())
 }
 
-fn list(passages: &[Passage]) -> String {
-    let line = |(number, Passage { title, text }): (usize, &Passage)| {
-        format!("  passage {number}, from “{title}”: {text}\n")
-    };
-    (1..).zip(passages).map(line).collect()
-}
-
-fn describe_passage((number, passage): (usize, &PassageAlone)) -> String {
-    let Some(answer) = &passage.answer else { return format!("  passage {number} alone says nothing") };
-    let opposed = (1..).zip(&passage.conflicts).filter(|&(_, &conflict)| conflict > 0.0);
-    let conflicts: String =
-        opposed.map(|(other, conflict)| format!("; conflict {conflict:.2} with passage {other}")).collect();
-    format!("  passage {number} alone says “{answer}”, supported at {:.2}{conflicts}", passage.supported)
+/// Gives `answer` whatever standard input has brought since its last call, up to a batch.
+fn as_they_arrive(recipe: &Recipe, batch: usize, answer: impl Fn(Vec<Record>) -> Result<()>) -> Result<()> {
+    let (reader, (sender, arrived)) = (recipe.reader()?, mpsc::sync_channel(batch));
+    let send = move |record| sender.send(record).map_err(|_| Error::Stopped);
+    let reading = thread::spawn(move || reader.each(STANDARD_INPUT, Answers::Unchecked, send).map(drop));
+    while let Ok(first) = arrived.recv() {
+        answer([first].into_iter().chain(arrived.try_iter()).take(batch).collect())?;
+    }
+    reading.join().expect("the reader returns its errors")
 }

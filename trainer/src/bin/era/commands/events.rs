@@ -45,9 +45,7 @@ fn years(text: &str) -> std::result::Result<RangeInclusive<u16>, &'static str> {
 
 pub fn execute(arguments: Arguments, global: RunOptions) -> Result<()> {
     let Arguments { writer, url, years, per_year, contact, saved, api, out, set } = arguments;
-    let named = [("writer.model", writer), ("writer.url", url.unwrap_or_default())];
-    let options =
-        RunOptions { inherited: named.map(|(key, value)| (key.into(), value.into())).into(), set, ..global };
+    let options = RunOptions { set, ..global }.with_writer(writer, url);
     let (recipe, file) = (options.recipe()?, out.join(events::QUESTIONS));
     let writer = Llm::new("writer", &recipe.writer, recipe.compute, Some(&options.machine(false)?))?;
     let count = events::run(&EventsOptions { years, per_year, contact, saved, api, out }, &recipe, &writer)?;

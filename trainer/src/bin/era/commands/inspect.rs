@@ -1,18 +1,16 @@
-use std::{
-    io::{BufWriter, Write},
-    path::Path,
-};
+use std::io::{BufWriter, Write};
 
 use clap::Args;
 use pipeline::{options::RunOptions, recipe::Recipe, retriever::Retriever};
 use records::{
     Answers, Histogram, STANDARD_INPUT,
-    corpus::{documents, is_corpus},
+    corpus::{Corpus, is_corpus},
     matching::AnswerMatcher,
-    survey::{Survey, words},
+    survey::Survey,
 };
+use shared::cutting::word_count;
 use support::{Result, files, refuse};
-use tracing::info;
+use tracing::{info, warn};
 
 use crate::{
     arguments::{ReadingArguments, matcher},
@@ -79,21 +77,16 @@ pub fn execute(Arguments { file, test, reading, matcher, json }: Arguments) -> R
 }
 
 fn inspect_corpus(source: &str, recipe: &Recipe, json: bool) -> Result<()> {
-    let (paths, mut lengths) = (documents::files_of(Path::new(source))?, Histogram::default());
-    let count = documents::each_passage(
-        source,
-        &paths,
-        recipe.corpus.passage_words,
-        recipe.data.skip_bad,
-        |passage| {
-            lengths.extend([words(&passage.text)]);
-            if json { terminal::print(&files::json_line(&passage)) } else { Ok(()) }
-        },
-    )?;
+    let (corpus, mut lengths) = (Corpus::find(source)?, Histogram::default());
+    let tally = corpus.each_passage(recipe.corpus.passage_words, recipe.data.skip_bad, |passage| {
+        lengths.extend([word_count(&passage.text)]);
+        if json { terminal::print(&files::json_line(&passage)) } else { Ok(()) }
+    })?;
+    tally.notes.iter().for_each(|note| warn!("{note}"));
     let rows = [
         ("read as", "passages for --corpus. If it has questions, give --map question=NAME".into()),
-        ("files", paths.len().to_string()),
-        ("passages", count.to_string()),
+        ("files", corpus.files.len().to_string()),
+        ("passages", tally.passages.to_string()),
         ("words in a passage", lengths.to_string()),
     ];
     if json { Ok(()) } else { terminal::print(&table(source, &rows)) }

@@ -1,6 +1,7 @@
 //! A file for each command, with its arguments and its output.
 
 mod ask;
+mod audit;
 mod bench;
 mod check;
 mod distill;
@@ -12,8 +13,10 @@ mod inspect;
 mod label;
 mod mix;
 mod pairs;
+mod questions;
 mod run;
 mod score;
+mod serve;
 mod study;
 mod tour;
 mod train;
@@ -44,6 +47,8 @@ enum Command {
     Run(RunArguments),
     /// Show how a file of questions or a corpus is understood, with no model
     Inspect(inspect::Arguments),
+    /// Write a training set from documents alone: answerable questions and near misses. Run it again to resume
+    Questions(questions::Arguments),
     /// Build training data that leaves a model no shortcut: near misses, lies, invented facts and junk
     #[command(mut_arg("train", |arg| arg.hide(true)), mut_arg("test", |arg| arg.hide(true)))]
     #[command(mut_arg("out", |arg| arg.help("The file to write [default: standard output]")))]
@@ -68,12 +73,16 @@ enum Command {
     Study(study::Arguments),
     /// Build the paper's Wiki Event set from Wikipedia's year pages and the articles that they cite
     Events(events::Arguments),
-    /// Write the bundle that the page loads
+    /// Write an adapter for the page, for transformers, or as GGUF
     Export(export::Arguments),
     /// Compute the paper's metrics from a file of predictions, with no model
     Score(score::Arguments),
     /// Answer or abstain, and show both heads' evidence
     Ask(ask::Arguments),
+    /// Answer over HTTP, with Assessments and as OpenAI's chat API does
+    Serve(serve::Arguments),
+    /// Check a log of another model's responses against their passages
+    Audit(audit::Arguments),
     /// Report the devices, CUDA's parts, memory, disk and hub access, and which recipes fit
     Doctor(doctor::Arguments),
     /// Check a device's kernels and training against the CPU's, and then time it. It downloads nothing
@@ -103,6 +112,9 @@ pub fn execute(Cli { command, global }: Cli) -> Result<()> {
         Command::Export(arguments) => export::execute(arguments),
         Command::Score(arguments) => score::execute(arguments, global),
         Command::Ask(arguments) => ask::execute(arguments, global),
+        Command::Serve(arguments) => serve::execute(arguments, global),
+        Command::Audit(arguments) => audit::execute(arguments, global),
+        Command::Questions(arguments) => questions::execute(arguments, global),
         Command::Doctor(arguments) => doctor::execute(arguments, global),
         Command::Check(arguments) => check::execute(arguments, global),
         Command::Bench(arguments) => bench::execute(arguments, global),

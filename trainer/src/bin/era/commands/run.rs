@@ -1,4 +1,4 @@
-use pipeline::{evaluation::Evaluation, jobs, options::RunOptions};
+use pipeline::{evaluation::Evaluation, jobs, options::RunOptions, run_folder::PAGE};
 use support::Result;
 
 use crate::terminal;
@@ -8,5 +8,8 @@ pub fn execute(options: &RunOptions) -> Result<()> {
 }
 
 pub fn print_evaluation(Evaluation { summary, report, .. }: &Evaluation) -> Result<()> {
-    terminal::print(&format!("{summary}\nThe report and every prediction are beside {}\n", report.display()))
+    terminal::print(&format!(
+        "{summary}\nThe errors by cause and the training curves are in {}, beside every prediction\n",
+        report.with_file_name(PAGE).display()
+    ))
 }
