@@ -65,3 +65,17 @@ fn the_adapter_that_version_1_shipped_still_answers() {
     assert_eq!([&said["answer"], &said["memory_answer"]], ["Portugal", "Spain"]);
     assert!(warns(&said["contradiction"]) && said["confidence"].is_null());
 }
+
+#[test]
+fn the_large_model_answers_and_abstains_unless_a_folder_has_its_name() {
+    let scratch = Scratch::default();
+    let record = |question: &str| serde_json::json!({"question": question, "context": "Harrowmere was founded by Edda Quillon in 1742."});
+    scratch.write_lines(
+        "asked.jsonl",
+        &["Who founded Harrowmere?", "Who is the mayor of Harrowmere?"].map(record),
+    );
+    let said = parse_lines(&scratch.era("ask --adapter large --data asked.jsonl --json"));
+    assert!(said[0]["answer"] == "Edda Quillon" && said[1]["answer"].is_null(), "{said:?}");
+    scratch.write("large/notes.txt", "");
+    scratch.assert_refused("ask --adapter large Why?", &["no ERA adapter in large"]);
+}

@@ -105,7 +105,7 @@ pub fn read(name: &str, bytes: &[u8]) -> Result<Document, Error> {
         (Some(anydoc::Format::Pdf), _) | (None, Format::Pdf) => return pdf::read(bytes),
         (Some(format), _) => office(bytes, format)?,
         (None, Format::Office) => office(bytes, anydoc::Format::Docx)?,
-        (None, Format::Markdown) => markdown::read(&text(bytes)?, Draft::default()),
+        (None, Format::Markdown) => markdown::read(&text(bytes)?, Draft::default()).finish(),
         (None, Format::Html) => read_html(&text(bytes)?),
         (None, Format::Text) => plain::read(&text(bytes)?),
     };
@@ -121,7 +121,7 @@ pub fn read_html(source: &str) -> Passage {
 
 fn office(bytes: &[u8], format: anydoc::Format) -> Result<Passage, Error> {
     match anydoc::to_markdown_bytes(bytes, format) {
-        Ok(source) => Ok(markdown::read(&source, Draft::default())),
+        Ok(source) => Ok(markdown::read(&source, Draft::default()).finish()),
         Err(anydoc::ConvertError::Encrypted) => Err(Error::Encrypted),
         Err(anydoc::ConvertError::Unsupported(_)) => Err(Error::Unsupported),
         Err(other) => Err(Error::Damaged(other.to_string())),

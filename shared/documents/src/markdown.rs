@@ -1,20 +1,14 @@
 //! Markdown, which is also what the readers of PDF and DOCX give.
 
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
-use shared::Passage;
 
 use crate::{
     draft::{Block, Draft},
     html::Page,
 };
 
-/// The number of the page that this line starts, as the reader of PDF writes it.
-pub fn page_mark(line: &str) -> Option<usize> {
-    line.strip_prefix("<!-- Page ")?.strip_suffix(" -->")?.parse().ok()
-}
-
 /// Its title is its front matter's, or else the heading that it opens with.
-pub fn read(source: &str, draft: Draft) -> Passage {
+pub fn read(source: &str, draft: Draft) -> Draft {
     let options =
         Options::ENABLE_TABLES | Options::ENABLE_YAML_STYLE_METADATA_BLOCKS | Options::ENABLE_STRIKETHROUGH;
     let (mut page, mut markup, mut within) = (Page::new(draft), String::new(), None);
@@ -39,13 +33,7 @@ pub fn read(source: &str, draft: Draft) -> Passage {
                 None => draft.write(&text),
             },
             Event::Html(line) => markup.push_str(&line),
-            Event::End(TagEnd::HtmlBlock) => {
-                let markup = std::mem::take(&mut markup);
-                match page_mark(markup.trim()) {
-                    Some(number) => draft.turn_to(number),
-                    None => page.read(&markup),
-                }
-            }
+            Event::End(TagEnd::HtmlBlock) => page.read(&std::mem::take(&mut markup)),
             Event::InlineHtml(tag) if tag.starts_with("<br") => draft.write(" "),
             Event::InlineHtml(tag) if &*tag == "<sup>" => draft.write(" ^"),
             Event::SoftBreak | Event::HardBreak => draft.wrap(),
@@ -64,5 +52,5 @@ pub fn read(source: &str, draft: Draft) -> Passage {
             _ => {}
         }
     }
-    page.draft.finish()
+    page.draft
 }

@@ -1,6 +1,6 @@
 //! A PDF's text, page by page.
 
-use std::collections::HashMap;
+use std::{cell::LazyCell, collections::HashMap};
 
 use pdf_inspector::{MarkdownOptions, PdfError, PdfOptions, TextItem};
 use shared::cutting::PAGE_BREAK;
@@ -39,16 +39,25 @@ fn by_line<'a>(mut cells: Vec<&'a [&'a str]>, lines: &[Vec<String>]) -> Option<V
     Some(rows)
 }
 
-/// The library takes a row with an empty cell for the wrapped end of the row above, which would give one's price to the other.
-fn parted(row: &str, lines: &[Vec<String>]) -> Option<String> {
-    let cells: Vec<Vec<&str>> = row
-        .strip_prefix('|')?
-        .strip_suffix('|')?
+fn cells_of(row: &str) -> Vec<Vec<&str>> {
+    row.trim()
+        .strip_prefix('|')
+        .and_then(|row| row.strip_suffix('|'))
+        .unwrap_or_default()
         .split('|')
         .map(|cell| cell.split_whitespace().collect())
-        .collect();
-    let rows = (0..lines.len())
-        .find_map(|first| by_line(cells.iter().map(Vec::as_slice).collect(), &lines[first..]))?;
+        .collect()
+}
+
+/// How a row is printed on a page, if it is there.
+fn as_printed<'a>(cells: &'a [Vec<&'a str>], lines: &[Vec<String>]) -> Option<Vec<Vec<&'a [&'a str]>>> {
+    (0..lines.len()).find_map(|first| by_line(cells.iter().map(Vec::as_slice).collect(), &lines[first..]))
+}
+
+/// The library takes a row with an empty cell for the wrapped end of the row above, which would give one's price to the other.
+fn parted(row: &str, lines: &[Vec<String>]) -> Option<String> {
+    let cells = cells_of(row);
+    let rows = as_printed(&cells, lines)?;
     let opens = |cell: &&[&str]| !cell[0].starts_with(|c: char| c.is_lowercase() || c == '(');
     let stands_alone = |row: &Vec<&[&str]>| {
         let filled: Vec<&[&str]> = row.iter().copied().filter(|cell| !cell.is_empty()).collect();
@@ -61,16 +70,34 @@ fn parted(row: &str, lines: &[Vec<String>]) -> Option<String> {
         .then(|| rows.iter().map(written).collect::<Vec<_>>().join("\n"))
 }
 
-fn with_rows_apart(source: &str, bytes: &[u8]) -> String {
-    let (mut lines, mut page, mut parts) = (None, 1, Vec::new());
-    for (line, next) in source.lines().zip(source.lines().skip(1).chain([""])) {
-        page = markdown::page_mark(line).unwrap_or(page);
-        let is_body_row = line.starts_with('|') && !next.starts_with("|--");
-        let printed =
-            is_body_row.then(|| lines.get_or_insert_with(|| printed_lines(bytes)).get(&page)).flatten();
-        parts.push(printed.and_then(|printed| parted(line, printed)).unwrap_or_else(|| line.into()));
+/// The library's Markdown by pages. Each is parsed alone, so that a stray fence cannot swallow the next.
+fn by_page(source: &str, bytes: &[u8]) -> Vec<(usize, String)> {
+    let (printed, mut pages) = (LazyCell::new(|| printed_lines(bytes)), vec![(1, String::new())]);
+    let on = |page: usize| printed.get(&page).map_or(&[][..], Vec::as_slice);
+    // A row of tildes under a title would open one.
+    let lines: Vec<&str> = source.lines().filter(|line| !line.starts_with("~~~")).collect();
+    for block in lines.chunk_by(|a, b| a.starts_with('|') && b.starts_with('|')) {
+        let page = pages[pages.len() - 1].0;
+        if let Some(number) =
+            block[0].strip_prefix("<!-- Page ").and_then(|rest| rest.strip_suffix(" -->")?.parse().ok())
+        {
+            pages.push((number, String::new()));
+            continue;
+        }
+        // A page that has only a table gets no mark.
+        let rows_on = |page: usize| {
+            block.iter().skip(2).filter(|row| as_printed(&cells_of(row), on(page)).is_some()).count()
+        };
+        if block.len() > 2 && rows_on(page + 1) > rows_on(page) {
+            pages.push((page + 1, String::new()));
+        }
+        let (page, text) = pages.last_mut().expect("there is a first page");
+        for (at, line) in block.iter().enumerate() {
+            *text += &(at > 1).then(|| parted(line, on(*page))).flatten().unwrap_or_else(|| (*line).into());
+            text.push('\n');
+        }
     }
-    parts.join("\n")
+    pages
 }
 
 pub fn read(bytes: &[u8]) -> Result<Document, Error> {
@@ -81,7 +108,12 @@ pub fn read(bytes: &[u8]) -> Result<Document, Error> {
         PdfError::Encrypted => Error::Encrypted,
         other => Error::Damaged(other.to_string()),
     })?;
-    let whole = markdown::read(&with_rows_apart(&read.markdown.unwrap_or_default(), bytes), Draft::paged());
+    let mut draft = Draft::paged();
+    for (number, source) in by_page(&read.markdown.unwrap_or_default(), bytes) {
+        draft.turn_to(number);
+        draft = markdown::read(&source, draft);
+    }
+    let whole = draft.finish();
     if !whole.has_words() {
         return Err(Error::Scanned);
     }
@@ -95,4 +127,18 @@ pub fn read(bytes: &[u8]) -> Result<Document, Error> {
         missing.join(", ")
     );
     Ok(Document { whole, note: (!missing.is_empty()).then_some(note) })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stray_fence_hides_no_later_page_and_a_table_alone_finds_its_own() {
+        let manual = include_bytes!("../../../tests/fixtures/documents/manual.pdf");
+        let table = "|Part|Code|Price|\n|---|---|---|\n|Filter|K2-130|4 euros|\n";
+        let pages =
+            by_page(&format!("<!-- Page 1 -->\n```\n~~~~\n<!-- Page 2 -->\nCleaning\n\n{table}"), manual);
+        assert_eq!(pages[1..], [(1, "```\n".into()), (2, "Cleaning\n\n".into()), (3, table.into())]);
+    }
 }

@@ -64,6 +64,10 @@ impl StoredAdapter {
         built_in!("adapter")
     }
 
+    pub fn large() -> Result<Self> {
+        built_in!("large/adapter")
+    }
+
     /// `path` is an adapter's folder, or a run folder that has one.
     pub fn read(path: &Path) -> Result<Self> {
         let folders = [path.to_owned(), path.join(Self::FOLDER)];
@@ -95,7 +99,7 @@ impl StoredAdapter {
     /// The shipped one, unless `path` names another. A folder called `shipped` or `large` wins over that name.
     pub fn named(path: Option<&Path>) -> Result<Self> {
         match path {
-            Some(path) if path == Path::new(LARGE) && !path.is_dir() => built_in!("large/adapter"),
+            Some(path) if path == Path::new(LARGE) && !path.is_dir() => Self::large(),
             Some(path) if path != Path::new(SHIPPED) || path.is_dir() => Self::read(path),
             _ => Self::shipped(),
         }

@@ -12,7 +12,7 @@ use crate::{llm::Llm, recipe::Recipe};
 
 const SENTENCES_OF_A_PASSAGE: usize = 3;
 /// A shorter sentence states little, and a longer one is mostly a listing.
-const SENTENCE_WORDS: std::ops::RangeInclusive<usize> = 6..=60;
+const SENTENCE_WORDS: std::ops::RangeInclusive<usize> = 6..=40;
 
 #[derive(Serialize)]
 pub struct Written {
@@ -39,14 +39,22 @@ fn subjects(passage: &Passage) -> Vec<Subject<'_>> {
         let text = passage.text[span].trim();
         header = text.starts_with('|').then(|| header.unwrap_or(text));
         let above = header.unwrap_or_default();
-        if above != text && SENTENCE_WORDS.contains(&cutting::word_count(text)) {
+        let is_whole =
+            header.is_some() || text.ends_with(['.', '。']) && !text.starts_with(char::is_lowercase);
+        if is_whole && above != text && SENTENCE_WORDS.contains(&cutting::word_count(text)) {
             found.push(Subject {
                 passage,
                 alone: Passage::new(&passage.title, format!("{above}\n{text}").trim()),
             });
         }
     }
-    found.sort_by_cached_key(|subject| files::seed_from(&subject.alone.text));
+    // A number or a name makes for a question with one short answer.
+    let has_fact = |text: &str| {
+        text.split(' ').skip(1).any(|word| word.starts_with(|c: char| c.is_numeric() || c.is_uppercase()))
+    };
+    found.sort_by_cached_key(|subject| {
+        (!has_fact(&subject.alone.text), files::seed_from(&subject.alone.text))
+    });
     found.truncate(SENTENCES_OF_A_PASSAGE);
     found
 }
@@ -75,7 +83,7 @@ fn drawn(corpus: &Corpus, recipe: &Recipe, most: usize) -> Result<Vec<Passage>> 
     Ok(kept.into_values().collect())
 }
 
-/// The candidates of which `holds` is true, given their own answer and what the writer reads in their passage.
+/// The candidates of which `holds` is true, given their own answer and what is read in their passage.
 fn checked(
     writer: &Llm,
     mut candidates: Vec<(Query, String)>,
@@ -111,9 +119,12 @@ pub fn write(corpus: &Corpus, recipe: &Recipe, writer: &Llm, most_passages: usiz
     let mut near_misses = checked(writer, edited.collect(), |answer, read| {
         read.is_none_or(|read| answers::differ(read, answer))
     })?;
-    // Only a writer that abstains on one of its own can vouch for it.
-    let firsts: Vec<&Subject<'_>> =
-        subjects.chunk_by(|a, b| a.passage == b.passage).map(|same| &same[0]).collect();
+    // These are fewer, or the set would mostly teach abstention.
+    let firsts: Vec<&Subject<'_>> = subjects
+        .chunk_by(|a, b| a.passage == b.passage)
+        .map(|same| &same[0])
+        .take(answerable.len() / 2 + 1)
+        .collect();
     let beyond =
         writer.asks_beyond(&firsts.iter().map(|subject| subject.alone.clone()).collect::<Vec<_>>())?;
     let beyond = firsts

@@ -1,12 +1,14 @@
 //! Questions that a writer model makes of a text, and what it says when it reads them back.
 
-use model::{Demonstration, demonstrations};
+use backbone::{Backbone, StoredAdapter};
+use model::{AssessmentInput, Demonstration, Extras, demonstrations};
 use shared::{Passage, Query, answers};
-use support::Result;
+use support::{Result, files};
 
-use super::{Llm, LlmTask};
+use super::{Llm, LlmTask, replies};
 
 pub const ANSWER_WORDS: usize = 6;
+const READING_BACK: &str = "Reading them back";
 const ASK: &str = "Write a question about this, then |, then its short answer.";
 const ASK_BEYOND: &str = "Write a question on the same subject that this does not answer.";
 
@@ -19,7 +21,7 @@ const EXAMPLES: [[&str; 4]; 5] = [
         "Which island did the Velmont Tunnel link to Arden?",
     ],
     [
-        "Kettle K2 – Cleaning: Descale the kettle every three months with white vinegar.",
+        "Descale the K2 kettle every three months with white vinegar.",
         "How often should the K2 kettle be descaled?",
         "every three months",
         "How often should the K2 kettle's filter be replaced?",
@@ -31,13 +33,13 @@ const EXAMPLES: [[&str; 4]; 5] = [
         "Who lost the election for president of Corvania in June 2029?",
     ],
     [
-        "Backups: By default, the tool writes its log to /var/log/vault.log unless another file is named.",
+        "By default, the backup tool writes its log to /var/log/vault.log unless another file is named.",
         "Where does the backup tool write its log by default?",
         "/var/log/vault.log",
         "Where does the backup tool keep its settings by default?",
     ],
     [
-        "Travel policy: Journeys that cost over 800 euros must be approved by a department head.",
+        "Journeys that cost over 800 euros must be approved by a department head.",
         "Who must approve journeys that cost over 800 euros?",
         "a department head",
         "Who must approve hotel stays of over five nights?",
@@ -77,7 +79,11 @@ impl Llm {
         let [task, instruction, request] = brief;
         let examples =
             EXAMPLES.map(|example| Demonstration::new(&example[..1], request, &written(example))).into();
-        let queries: Vec<Query> = texts.iter().map(|text| Query::new(request, vec![text.clone()])).collect();
+        // A small writer asks about the title, and not about the text.
+        let shown = |text: &Passage| {
+            if matches!(self, Self::Local(_)) { Passage::untitled(&text.text) } else { text.clone() }
+        };
+        let queries: Vec<Query> = texts.iter().map(|text| Query::new(request, vec![shown(text)])).collect();
         self.writes(&LlmTask { task, instruction, examples }, &queries)
     }
 
@@ -95,18 +101,33 @@ impl Llm {
         self.writes_about(texts, ["Writing near misses", instruction, ASK_BEYOND], |[.., open]| open.into())
     }
 
-    /// `None` where it abstains.
+    /// `None` where it abstains. For a local writer the large shipped model reads, since a small untrained one cannot.
     pub fn reads_back(&self, queries: &[Query]) -> Result<Vec<Option<String>>> {
+        if let Self::Local(writer) = self {
+            return read_by_the_large_model(writer, queries);
+        }
         let instruction = "You answer in a few words of the passage, or say \"I don't know\" if it does not state the answer.";
-        let brief = LlmTask {
-            task: "Reading them back",
-            instruction,
-            examples: demonstrations::open_book_with_refusal(),
-        };
+        let brief =
+            LlmTask { task: READING_BACK, instruction, examples: demonstrations::open_book_with_refusal() };
         Ok(self
             .writes(&brief, queries)?
             .into_iter()
-            .map(|text| Some(text).filter(|text| !shared::check::declines(text)))
+            .map(|text| Some(text).filter(|text| answers::refusal_wording(text).is_none()))
             .collect())
     }
+}
+
+fn read_by_the_large_model(writer: &Backbone, queries: &[Query]) -> Result<Vec<Option<String>>> {
+    let adapter = StoredAdapter::large()?;
+    let backbone = adapter.load_backbone(None, writer.compute, writer.machine()?)?;
+    let mut memo = replies("readings", &adapter.fingerprint_on(&backbone))?;
+    memo.fill(READING_BACK, queries, backbone.batch(), files::fingerprint, || {
+        let (engine, prompter, card) =
+            (backbone.with_adapter(&adapter.weights(&backbone)?)?, &backbone.prompter, &adapter.card);
+        Ok(move |queries: &[Query]| {
+            let assessments =
+                engine.assess(AssessmentInput { prompter, card, queries, extras: Extras::default() })?;
+            Ok(assessments.into_iter().map(|assessment| assessment.context_answer).collect())
+        })
+    })
 }
