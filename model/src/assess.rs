@@ -8,25 +8,12 @@ use shared::{
 };
 
 use crate::{
-    Adapter, AdapterCard, Completion, Decoder, Error, PromptText, Prompter, Request, Sampling,
+    AdapterCard, Assessor, Completion, Error, Extras, PromptText, Prompter, Request, Sampling,
     demonstrations,
     generate::{Generator, Prefix},
     reader::{ReadView, Say, said},
     windows::{View, Views},
 };
-
-/// How an Assessment departs from the plain one.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Extras {
-    /// Passages that do not fit in one prompt are trimmed, as for labels, and not read in windows.
-    pub trims: bool,
-    /// These cost another reading of the passages.
-    pub compare_passages: bool,
-    pub compare_backbone: bool,
-    pub by_sentence: bool,
-    /// Later passages are left out.
-    pub most_passages: Option<usize>,
-}
 
 /// The queries, with the adapter's card and its prompter.
 #[derive(Clone, Copy)]
@@ -35,15 +22,6 @@ pub struct AssessmentInput<'a> {
     pub card: &'a AdapterCard,
     pub queries: &'a [Query],
     pub extras: Extras,
-}
-
-/// Answers greedily: with the passages, where `rag` is read, and from memory with the adapter off.
-/// `param` is read on the question alone.
-pub struct Assessor<'a, B: Kernels> {
-    pub decoder: &'a Decoder<B>,
-    pub adapter: &'a Adapter<B>,
-    pub prompter: &'a Prompter,
-    pub card: &'a AdapterCard,
 }
 
 /// A query's views, with what the model made of each.

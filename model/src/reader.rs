@@ -8,11 +8,20 @@ use shared::{
 };
 
 use crate::{
-    Assessor, Completion, Error, Head, PromptText, Request, Sampling,
+    Adapter, AdapterCard, Completion, Decoder, Error, Head, PromptText, Prompter, Request, Sampling,
     choices::Choices,
     generate::{Generator, Prefix},
     windows::View,
 };
+
+/// Answers greedily: with the passages, where `rag` is read, and from memory with the adapter off.
+/// `param` is read on the question alone.
+pub struct Assessor<'a, B: Kernels> {
+    pub decoder: &'a Decoder<B>,
+    pub adapter: &'a Adapter<B>,
+    pub prompter: &'a Prompter,
+    pub card: &'a AdapterCard,
+}
 
 /// What is wanted after a prompt.
 #[derive(Clone, Copy)]

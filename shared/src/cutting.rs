@@ -64,8 +64,25 @@ fn heading(block: &str) -> Option<&str> {
 }
 
 /// Of the section that `byte` is in.
-pub(crate) fn last_heading(text: &str, byte: usize) -> Option<&str> {
+fn last_heading(text: &str, byte: usize) -> Option<&str> {
     blocks(text).take_while(|block| block.end <= byte).filter_map(|block| heading(&text[block])).last()
+}
+
+impl Passage {
+    /// The page that the text starts on, if it has pages.
+    fn first_page(&self) -> Option<usize> {
+        self.origin.page.or(self.text.contains(PAGE_BREAK).then_some(1))
+    }
+
+    pub(crate) fn origin_at(&self, byte: usize) -> Origin {
+        let before = &self.text[..byte];
+        let heading = last_heading(&self.text, byte).map(str::to_owned);
+        Origin {
+            source: self.origin.source.clone(),
+            page: self.first_page().map(|first| first.saturating_add(before.matches(PAGE_BREAK).count())),
+            heading: heading.or_else(|| self.origin.heading.clone()),
+        }
+    }
 }
 
 /// A table's first line, with the rule under it.

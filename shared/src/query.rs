@@ -1,7 +1,5 @@
 use serde::{Deserialize, Serialize};
 
-use crate::cutting::{self, PAGE_BREAK};
-
 /// Where in a document some text is.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
@@ -48,21 +46,6 @@ impl Passage {
 
     pub fn has_words(&self) -> bool {
         !self.text.trim().is_empty() || !self.title.trim().is_empty()
-    }
-
-    /// The page that the text starts on, if it has pages.
-    pub(crate) fn first_page(&self) -> Option<usize> {
-        self.origin.page.or(self.text.contains(PAGE_BREAK).then_some(1))
-    }
-
-    pub(crate) fn origin_at(&self, byte: usize) -> Origin {
-        let before = &self.text[..byte];
-        let heading = cutting::last_heading(&self.text, byte).map(str::to_owned);
-        Origin {
-            source: self.origin.source.clone(),
-            page: self.first_page().map(|first| first.saturating_add(before.matches(PAGE_BREAK).count())),
-            heading: heading.or_else(|| self.origin.heading.clone()),
-        }
     }
 }
 

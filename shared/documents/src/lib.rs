@@ -3,6 +3,7 @@
 mod draft;
 mod html;
 mod markdown;
+mod outcome;
 mod pdf;
 mod plain;
 
@@ -13,27 +14,8 @@ use flate2::read::MultiGzDecoder;
 
 use shared::Passage;
 
-use self::draft::Draft;
-
-pub const FORMATS: &str = "PDF, DOCX, HTML, Markdown or plain text";
-const MOST_UNPACKED_BYTES: u64 = 256 << 20;
-
-/// Each message names the cause and the remedy.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Error {
-    #[error("it has only pictures of text, as a scan does. Add the text first, with OCRmyPDF or the like")]
-    Scanned,
-    #[error("its format is not one that ERA reads. Save it as {FORMATS}")]
-    Unsupported,
-    #[error("it has a password. Save a copy without one")]
-    Encrypted,
-    #[error("line {0}: the text is not UTF-8. Save the file as UTF-8")]
-    NotUtf8(usize),
-    #[error("it is damaged ({0}). Save or download it again")]
-    Damaged(String),
-    #[error("it unpacks to over {} MiB. Split it", MOST_UNPACKED_BYTES >> 20)]
-    TooLarge,
-}
+pub use self::outcome::{Document, Error, FORMATS};
+use self::{draft::Draft, outcome::MOST_UNPACKED_BYTES};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
@@ -43,14 +25,6 @@ pub enum Format {
     Pdf,
     /// DOCX, and the like of other programs.
     Office,
-}
-
-#[derive(Clone, Debug)]
-pub struct Document {
-    /// The title is empty if it has none.
-    pub whole: Passage,
-    /// What of it could not be read, with the remedy.
-    pub note: Option<String>,
 }
 
 /// A file's name without its ending, and that ending in lower case. `.gz` counts for neither.

@@ -1,11 +1,12 @@
 //! A checkpoint's `config.json`.
 
+mod architectures;
+
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::{
-    Architecture, Error, Precision, Rope, activation::Activation, architectures, bundle::CONFIG_FILE as FILE,
-};
+pub use self::architectures::Architecture;
+use crate::{Error, Precision, Rope, activation::Activation, bundle::CONFIG_FILE as FILE};
 
 /// How one layer attends.
 #[derive(Clone, Debug, PartialEq)]
