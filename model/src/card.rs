@@ -41,6 +41,13 @@ pub struct BaseModel {
     pub fingerprint: String,
 }
 
+impl BaseModel {
+    /// A name that will always mean this checkpoint: `ID@COMMIT`, or its folder.
+    pub fn pinned(&self) -> String {
+        self.revision.as_ref().map_or_else(|| self.model.clone(), |commit| format!("{}@{commit}", self.model))
+    }
+}
+
 impl AdapterCard {
     pub const FILE: &str = "era.json";
     const FORMAT_VERSION: u64 = 2;

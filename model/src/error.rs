@@ -14,6 +14,11 @@ pub enum Error {
     )]
     LoraOption(String),
     #[error(
+        "the adapter has {0}, which ERA does not apply to this model. Check its base, or merge it with PEFT's \
+         merge_and_unload() and give that checkpoint"
+    )]
+    OtherLora(String),
+    #[error(
         "the adapter has weights that are not finite, as when training diverges. Train it with a lower \
          train.learning_rate"
     )]

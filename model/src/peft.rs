@@ -23,7 +23,7 @@ pub enum Storage {
     F16,
 }
 
-/// The contents of [`CONFIG_FILE`], [`LORA_FILE`] and [`HEADS_FILE`].
+/// The contents of [`CONFIG_FILE`], [`LORA_FILE`] and [`HEADS_FILE`]. A plain PEFT adapter has no `heads`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Files {
     pub config: Vec<u8>,
@@ -42,7 +42,7 @@ struct LoraConfig {
 }
 
 /// PEFT's options that change what the weights do, and that ERA lacks.
-const UNSUPPORTED: [&str; 16] = [
+const UNSUPPORTED: [&str; 14] = [
     "use_dora",
     "use_qalora",
     "bias",
@@ -51,8 +51,6 @@ const UNSUPPORTED: [&str; 16] = [
     "rank_pattern",
     "alpha_pattern",
     "modules_to_save",
-    "exclude_modules",
-    "layers_to_transform",
     "layer_replication",
     "target_parameters",
     "trainable_token_indices",
@@ -63,7 +61,7 @@ const UNSUPPORTED: [&str; 16] = [
 
 impl LoraConfig {
     /// The key of a setting under which PEFT would run other arithmetic than ERA does.
-    fn unsupported(&self, config: &Config) -> Option<&str> {
+    fn unsupported(&self, config: &Config, is_plain: bool) -> Option<&str> {
         let unset = [Value::Null, json!(false), json!("none"), json!([]), json!({})];
         let lacks_one = |modules: &Vec<Value>| {
             let is_listed =
@@ -72,7 +70,13 @@ impl LoraConfig {
         };
         let departs = |(key, value): &(&String, &Value)| match key.as_str() {
             "peft_type" => **value != "LORA",
-            "target_modules" => value.as_array().is_some_and(lacks_one),
+            // A plain adapter has only the matrices that these choose.
+            "target_modules" => !is_plain && value.as_array().is_some_and(lacks_one),
+            "exclude_modules" | "layers_to_transform" => !is_plain && !unset.contains(value),
+            // PiSSA and its like change the base as they load.
+            "init_lora_weights" => {
+                value.as_str().is_some_and(|way| !["gaussian", "eva", "orthogonal"].contains(&way))
+            }
             key => UNSUPPORTED.contains(&key) && !unset.contains(value),
         };
         self.others.iter().find(departs).map(|(key, _)| key.as_str())
@@ -105,8 +109,9 @@ impl Files {
     pub fn read(&self, config: &Config) -> Result<AdapterWeights, Error> {
         let settings: LoraConfig =
             serde_json::from_slice(&self.config).map_err(|error| Error::damaged(CONFIG_FILE, error))?;
-        if let Some(key) = settings.unsupported(config) {
-            return Err(Error::LoraOption(key.to_owned()));
+        let is_plain = self.heads.is_empty();
+        if let Some(key) = settings.unsupported(config, is_plain).map(str::to_owned) {
+            return Err(if is_plain { Error::OtherLora(key) } else { Error::LoraOption(key) });
         }
         // Rank-stabilised LoRA scales by α / √r.
         let rank = settings.r;
@@ -117,12 +122,25 @@ impl Files {
         }
         let shape = AdapterShape::new(config, rank, lora_alpha);
         let lora = SafeTensors::deserialize(&self.lora).map_err(|error| Error::damaged(LORA_FILE, error))?;
-        let heads =
-            SafeTensors::deserialize(&self.heads).map_err(|error| Error::damaged(HEADS_FILE, error))?;
+        let heads = (!is_plain).then(|| SafeTensors::deserialize(&self.heads)).transpose();
+        let heads = heads.map_err(|error| Error::damaged(HEADS_FILE, error))?;
+        let is_foreign = |name: &&str| is_plain && shape.parts.iter().all(|part| part.name != *name);
+        if let Some(name) = lora.names().into_iter().filter(is_foreign).min() {
+            return Err(Error::OtherLora(name.to_owned()));
+        }
         let mut values = Vec::new();
         for part in &shape.parts {
-            let (file, tensors) = if part.role.is_head() { (HEADS_FILE, &heads) } else { (LORA_FILE, &lora) };
-            let tensor = tensors.tensor(&part.name).map_err(|error| Error::damaged(file, error))?;
+            let (file, tensors) = heads
+                .as_ref()
+                .filter(|_| part.role.is_head())
+                .map_or((LORA_FILE, &lora), |heads| (HEADS_FILE, heads));
+            let tensor = match tensors.tensor(&part.name) {
+                Err(_) if is_plain => {
+                    values.resize(part.range.end, 0.0);
+                    continue;
+                }
+                found => found.map_err(|error| Error::damaged(file, error))?,
+            };
             if tensor.shape() != part.shape {
                 let cause =
                     format!("{} is {:?} and the model needs {:?}", part.name, tensor.shape(), part.shape);

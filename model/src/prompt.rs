@@ -275,6 +275,13 @@ impl Prompter {
         self.start.iter().filter_map(|&id| self.tokenizer.id_to_token(id)).collect()
     }
 
+    /// What the tokens of a prompt or an answer spell, without the BOS that a tokenizer adds by itself.
+    pub fn spell(&self, tokens: &[u32]) -> String {
+        self.tokenizer
+            .decode(tokens.strip_prefix(&self.start[..]).unwrap_or(tokens), false)
+            .unwrap_or_default()
+    }
+
     /// An answer's tokens, ending with the stop token.
     pub fn answer(&self, text: &str) -> Result<Vec<u32>, Error> {
         let spaced = format!("{}{}", self.template.answer_prefix, one_line(text));

@@ -9,6 +9,7 @@ mod auroc;
 pub mod bootstrap;
 pub mod calibration;
 pub mod check;
+pub mod conflict;
 pub mod cutting;
 pub mod decision;
 pub mod dempster;

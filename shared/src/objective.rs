@@ -8,7 +8,9 @@ use serde::{Deserialize, Serialize};
 
 pub use crate::head::{HeadKind, Junk, head_labels};
 use crate::{
-    Opinion, PerQuadrant, Quadrant, dempster, edl,
+    Opinion, PerQuadrant, Quadrant,
+    conflict::{Conflict, Sources},
+    dempster, edl,
     head::through_softplus,
     opinion::{sigmoid, softplus},
 };
@@ -33,6 +35,9 @@ pub struct Objective {
     pub teacher_opinion_weight: f64,
     /// Of a teacher's token distributions.
     pub teacher_token_weight: f64,
+    /// What stands for κ in w_ds. Only κ itself passes a gradient.
+    #[serde(default)]
+    pub conflict: Conflict,
 }
 
 impl Default for Objective {
@@ -49,6 +54,7 @@ impl Default for Objective {
             learned_weight: false,
             teacher_opinion_weight: 1.0,
             teacher_token_weight: 1.0,
+            conflict: Conflict::Kappa,
         }
     }
 }
@@ -82,6 +88,15 @@ pub struct Target {
     pub chosen_tokens: usize,
     /// A teacher's α of Supported and of Unsupported.
     pub teacher: Option<[f64; 2]>,
+}
+
+/// What a pair's weight may depend on, beside the heads.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+pub struct Weighting {
+    /// The pair's own weight, which replaces w_ds.
+    pub given: Option<f64>,
+    /// As in [`Sources`].
+    pub answers_differ: bool,
 }
 
 /// The loss, its unweighted terms, and the signals behind w_ds.
@@ -155,23 +170,33 @@ impl Objective {
     }
 
     /// The weight of the DPO term, and its gradient.
-    fn weight(&self, outputs: &Outputs, rag: &Opinion, param: &Opinion) -> (f64, Outputs) {
-        let mut gradient = Outputs::default();
+    fn weight(&self, outputs: &Outputs, sources: Sources<'_>) -> (f64, Outputs) {
+        let (Sources { rag, param, .. }, mut gradient) = (sources, Outputs::default());
         if self.learned_weight {
             gradient.gate = sigmoid(outputs.gate) * sigmoid(-outputs.gate);
             return (1.0 + sigmoid(outputs.gate), gradient);
         }
         let gamma = if self.param_head { self.gamma } else { 0.0 };
-        if !self.detach_weight && self.heads == HeadKind::Evidential {
+        if !self.detach_weight && self.heads == HeadKind::Evidential && self.conflict == Conflict::Kappa {
             let [by_rag, by_param] = dempster::conflict_weight_gradients(rag, param, gamma);
             gradient.rag_logits = through_softplus(outputs.rag_logits, by_rag);
             gradient.param_logits = through_softplus(outputs.param_logits, by_param);
         }
-        (dempster::conflict_weight(rag, param, gamma), gradient)
+        (dempster::weight_of(self.conflict.between(sources), rag.uncertainty, gamma), gradient)
     }
 
     /// The terms for one pair and the gradient of their total, with the KL terms weighted by `lambda`.
     pub fn evaluate(&self, outputs: &Outputs, target: &Target, lambda: f64) -> (Terms, Outputs) {
+        self.evaluate_weighted(outputs, target, lambda, Weighting::default())
+    }
+
+    pub fn evaluate_weighted(
+        &self,
+        outputs: &Outputs,
+        target: &Target,
+        lambda: f64,
+        Weighting { given, answers_differ }: Weighting,
+    ) -> (Terms, Outputs) {
         let (policy, reference) = (outputs.policy, target.reference);
         let margin =
             self.beta * ((policy.chosen - reference.chosen) - (policy.rejected - reference.rejected));
@@ -189,7 +214,10 @@ impl Objective {
             true => self.head_loss(outputs.param_logits, param_label, None, lambda),
             false => HeadLoss::default(),
         };
-        let (w_ds, by_weight) = self.weight(outputs, &rag, &param);
+        let (w_ds, by_weight) = match given {
+            Some(given) => (given, Outputs::default()),
+            None => self.weight(outputs, Sources { rag: &rag, param: &param, answers_differ }),
+        };
 
         let terms = Terms {
             loss: self.dpo_weight * w_ds * dpo

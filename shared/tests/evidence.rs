@@ -204,3 +204,33 @@ proptest! {
         prop_assert!(terms.loss.is_finite() && values(gradient).into_iter().all(f64::is_finite));
     }
 }
+
+#[test]
+fn each_measure_of_conflict_and_a_given_weight_match_a_worked_case() {
+    use shared::{
+        conflict::{Conflict, Sources},
+        objective::Weighting,
+    };
+
+    // Their masses on KG, KN, UG, UN and Ω are (0, 0, ½, 0, ½) and (0, ¾, 0, 0, ¼).
+    let [rag, param] = [[0.0, 0.0, 4.0, 0.0], [0.0, 12.0, 0.0, 0.0]].map(Opinion::from_evidence);
+    let of = |measure: Conflict, answers_differ| {
+        measure.between(Sources { rag: &rag, param: &param, answers_differ })
+    };
+    assert_near(of(Conflict::Kappa, false), 0.375, 1e-12);
+    // ΔᵀDΔ = 9/16 + 4/16 + 1/16 + 2 · ¼ · (−¼ · ¼).
+    assert_near(of(Conflict::Jousselme, false), (27.0f64 / 64.0).sqrt(), 1e-12);
+    assert_eq!([true, false].map(|differ| of(Conflict::Contradiction, differ)), [0.375, 0.0]);
+    assert_eq!(Conflict::Jousselme.between(Sources { rag: &rag, param: &rag, answers_differ: true }), 0.0);
+
+    let mut objective = Objective::default();
+    objective.conflict = Conflict::Contradiction;
+    let weighted = |given, answers_differ| {
+        objective.evaluate_weighted(&outputs([3.0; 12]), &target(0), 0.0, Weighting { given, answers_differ })
+    };
+    let ((plain, slope), (given, given_slope)) = (weighted(None, false), weighted(Some(3.0), true));
+    assert_eq!([plain.w_ds, given.w_ds], [1.0, 3.0]);
+    assert_near(given.loss - plain.loss, 2.0 * plain.dpo, 1e-12);
+    assert_near(given_slope.policy.rejected, 3.0 * slope.policy.rejected, 1e-12);
+    assert!(weighted(None, true).0.w_ds > 1.0);
+}

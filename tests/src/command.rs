@@ -111,11 +111,15 @@ impl Scratch {
         assert_failure(&self.command(arguments).output().unwrap(), 2, mentions);
     }
 
-    /// Every file of a folder, except what is only there to resume from.
+    /// Every file of a folder, except its history and what is only there to resume from.
     pub fn contents(&self, name: &str) -> BTreeMap<PathBuf, Vec<u8>> {
         let root = self.path(name);
         let read = |path: PathBuf| (path.strip_prefix(&root).unwrap().to_owned(), fs::read(&path).unwrap());
-        files_under(&root).into_iter().map(read).filter(|(path, _)| !path.starts_with("work")).collect()
+        files_under(&root)
+            .into_iter()
+            .map(read)
+            .filter(|(path, _)| !path.starts_with("work") && !path.ends_with("history.jsonl"))
+            .collect()
     }
 }
 

@@ -4,7 +4,7 @@ use std::{
     fs,
     io::{BufRead, BufReader, Write},
     net::TcpListener,
-    process::{Command, Output},
+    process::{Command, Output, Stdio},
     sync::atomic::{AtomicBool, Ordering::SeqCst},
     thread,
     time::Instant,
@@ -13,7 +13,7 @@ use std::{
 use serde_json::json;
 use sha2::{Digest, Sha256};
 use tests::{
-    command::{Scratch, assert_failure, stdout},
+    command::{Scratch, assert_failure, question, stdout},
     fixture,
     server::{Server, header, with_header},
 };
@@ -35,9 +35,13 @@ fn hub() -> Server {
             ["api", "models", "limited", ..] if !was_limited.swap(true, SeqCst) => {
                 with_header(Response::empty(429).boxed(), "RateLimit", r#""api";r=0;t=4"#)
             }
-            ["api", "models", _, "model", "revision", "main"] => {
+            ["api", "models", _, "model", "revision", "main" | "v1"] => {
                 Response::from_string(json!({"sha": COMMIT}).to_string()).boxed()
             }
+            ["questions.jsonl"] => Response::from_string(
+                (0..40).map(|number| format!("{}\n", question(number))).collect::<String>(),
+            )
+            .boxed(),
             ["gated", ..] if header(request, "Authorization") != Some("Bearer secret") => {
                 Response::empty(401).boxed()
             }
@@ -204,4 +208,72 @@ fn the_variables_of_huggingface_hub_and_its_rate_limit_are_honoured() {
     }
     let notes = String::from_utf8(label(&scratch, &hub.url, "limited").stderr).unwrap();
     assert!(notes.contains("a wait of 4 s"), "{notes}");
+}
+
+#[test]
+fn after_a_fetch_two_processes_with_no_network_give_the_study_of_one() {
+    let (scratch, hub) = (Scratch::default(), hub());
+    let (url, data) = (hub.url.clone(), "--set data.train_questions=30 --set data.test_questions=8");
+    let era = |command: &str| {
+        let mut era = scratch.command(&format!(
+            "{command} tiny.toml --model plain/model@v1 --train {url}/questions.jsonl {data} --set study.seeds=2 --set train.epochs=4 \
+             --set study.tuning=train.learning_rate=0,1e-2 --set study.sweeps=model=other/model --set study.rows=era,dta,sft,icl"
+        ));
+        era.env("HF_HOME", scratch.path("hf"))
+            .env("HF_ENDPOINT", &url)
+            .env_remove("HF_HUB_CACHE")
+            .env_remove("HF_HUB_OFFLINE");
+        era
+    };
+    let estimate = String::from_utf8(era("study --estimate").output().unwrap().stderr).unwrap();
+    assert!(estimate.contains("11 of 11 rows are left"), "{estimate}");
+    let fetched = tests::command::files_under(&scratch.path("hf"));
+    assert!(
+        fetched.iter().all(|path| path.ends_with("config.json") || path.ends_with("v1"))
+            && !scratch.path("cache").exists()
+    );
+
+    stdout(era("fetch").output().unwrap());
+    drop(hub);
+    let offline = |command: &str| {
+        era(command).env("HF_HUB_OFFLINE", "1").stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
+    };
+    stdout(offline("study --out one").wait_with_output().unwrap());
+    let rows = [(); 2].map(|()| offline("study --out two")).map(|process| {
+        let output = process.wait_with_output().unwrap();
+        let rows = String::from_utf8_lossy(&output.stderr).matches("Row: ").count();
+        stdout(output);
+        rows
+    });
+    // The swept model has the same weights, so its two rows are ERA's.
+    assert!(rows[0] + rows[1] == 9 && !rows.contains(&0), "{rows:?}");
+    assert!(scratch.contents("one") == scratch.contents("two"));
+    assert!(scratch.read("one/recipe.toml").contains(&format!("model = \"plain/model@{COMMIT}\"")));
+}
+
+#[test]
+fn a_run_keeps_its_revision_when_main_moves_on() {
+    let (scratch, hub) = (Scratch::default(), hub());
+    let era = |command: &str| {
+        let mut era = scratch.command(command);
+        era.env("HF_HOME", scratch.path("hf"))
+            .env("HF_ENDPOINT", &hub.url)
+            .env_remove("HF_HUB_CACHE")
+            .output()
+            .unwrap()
+    };
+    stdout(era("label tiny.toml --model plain/model --out run"));
+    scratch.write("hf/hub/models--plain--model/refs/main", "f".repeat(40));
+    for command in [
+        "pairs --model plain/model@v1 --out run",
+        "train --model plain/model --out run",
+        "eval --out run",
+        "ask Why? --adapter run",
+    ] {
+        stdout(era(command));
+    }
+    assert_eq!(scratch.json("run/adapter/era.json")["base"]["revision"], COMMIT);
+    assert_eq!(scratch.lines("run/history.jsonl").len(), 4);
+    assert_failure(&era("run tiny.toml --model plain/model@v2"), 2, &["no model plain/model@v2"]);
+    assert_failure(&era("run tiny.toml --model plain/model@../v1"), 2, &["owner/name@revision"]);
 }

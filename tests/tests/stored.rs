@@ -104,3 +104,17 @@ fn a_cut_or_corrupt_adapter_is_named() {
         }
     }
 }
+
+#[test]
+fn a_study_of_version_1_keeps_its_adapters_its_scores_and_its_report() {
+    let scratch = stored(1);
+    copy_files(&fixture("study-at-8cd5498"), &scratch.path(""));
+    let (then, runs) = (scratch.json("study/report.json"), scratch.contents("study/runs"));
+    scratch.era("study tiny.toml --out study --rows backbone,era,dta");
+    assert!(scratch.contents("study/runs") == runs, "nothing is trained again");
+    let now = scratch.json("study/report.json");
+    for (method, key) in (0..3).flat_map(|method| ["name", "counts", "overall_f1"].map(|key| (method, key))) {
+        assert_eq!(now["methods"][method][key], then["methods"][method][key]);
+    }
+    assert_eq!(scratch.json("study/previous/1-report.json"), then);
+}

@@ -6,7 +6,7 @@ use std::{
 };
 
 use engine::DeviceChoice;
-use pipeline::{evaluation::Evaluation, jobs, options::RunOptions};
+use pipeline::{evaluation::Evaluation, history::Program, jobs, options::RunOptions};
 use support::Result;
 
 /// What `era run` does: label, make pairs, train and evaluate. Running it again resumes it.
@@ -35,7 +35,8 @@ pub struct Run(RunOptions);
 impl Run {
     /// The default recipe on the built-in sample, in the run folder `out`.
     pub fn new(out: impl Into<PathBuf>) -> Self {
-        Self(RunOptions { out: Some(out.into()), ..RunOptions::default() })
+        let program = Program { commit: option_env!("ERA_COMMIT"), command: Vec::new() };
+        Self(RunOptions { out: Some(out.into()), program, ..RunOptions::default() })
     }
 
     /// A built-in name or a TOML file.

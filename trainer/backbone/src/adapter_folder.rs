@@ -72,6 +72,12 @@ impl StoredAdapter {
     pub fn read(path: &Path) -> Result<Self> {
         let folders = [path.to_owned(), path.join(Self::FOLDER)];
         let Some(folder) = folders.iter().find(|folder| folder.join(AdapterCard::FILE).is_file()) else {
+            if path.join(CONFIG_FILE).is_file() && !path.join(HEADS_FILE).is_file() {
+                refuse!(
+                    "{} is a plain PEFT adapter, with no heads. `era eval --adapter` and `era study --add` can score it",
+                    path.display()
+                );
+            }
             refuse!(
                 "there is no ERA adapter in {}. Train one with `era run`, or name its folder",
                 path.display()

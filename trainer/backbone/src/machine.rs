@@ -3,7 +3,7 @@
 use engine::{Device, DeviceChoice, Paths};
 use model::{Compute, Config, Quantisation};
 use support::{Error, Result, refuse};
-use sysinfo::System;
+use sysinfo::{CpuRefreshKind, RefreshKind, System};
 
 use crate::control_group;
 
@@ -56,6 +56,13 @@ impl Machine {
 
     pub fn name(&self) -> String {
         self.devices.iter().map(Device::to_string).collect::<Vec<_>>().join(", ")
+    }
+
+    /// The devices, and the processor that drives them.
+    pub fn description(&self) -> String {
+        let system = System::new_with_specifics(RefreshKind::nothing().with_cpu(CpuRefreshKind::nothing()));
+        let processor = system.cpus().first().map_or(std::env::consts::ARCH, |cpu| cpu.brand().trim());
+        format!("{} ({processor}, {})", self.name(), std::env::consts::OS)
     }
 
     /// How the model's blocks are multiplied.

@@ -1,6 +1,6 @@
 use shared::{
     Quadrant,
-    objective::{Junk, LogProbs},
+    objective::{Junk, LogProbs, Weighting},
 };
 
 /// A preference pair in tokens. Each answer ends with its stop token.
@@ -18,6 +18,7 @@ pub struct Pair {
     pub teacher_opinion: Option<[f64; 2]>,
     /// A teacher's likeliest tokens with their chances, for each token of `chosen` or for none.
     pub teacher_tokens: Vec<Vec<(u32, f32)>>,
+    pub weighting: Weighting,
 }
 
 impl Pair {
@@ -37,6 +38,7 @@ impl Pair {
             reference,
             teacher_opinion,
             teacher_tokens,
+            weighting: Weighting::default(),
         }
     }
 

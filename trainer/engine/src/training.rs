@@ -129,10 +129,11 @@ impl<'a, B: Kernels> Trainer<'a, B> {
                     chosen_tokens: pair.chosen.len(),
                     teacher: pair.teacher_opinion,
                 };
-                let (terms, gradient) = objective.evaluate(
+                let (terms, gradient) = objective.evaluate_weighted(
                     &Outputs { gate: gate.unwrap_or(0.0).into(), ..*outputs },
                     &target,
                     lambda,
+                    pair.weighting,
                 );
                 by_gate += gradient.gate as f32;
                 tally.terms.push(terms);

@@ -20,6 +20,7 @@ use ureq::{RequestBuilder, typestate::WithoutBody};
 
 use crate::http::{Attempt, Fault, header, successful};
 
+const MAIN: &str = "main";
 const PATIENCE_SECONDS: u64 = 60;
 const CHUNK_BYTES: u64 = 1 << 20;
 
@@ -65,6 +66,8 @@ pub struct Repository {
     snapshot: PathBuf,
     /// For unfinished downloads. Other tools take all that is under `snapshots` to be whole.
     blobs: PathBuf,
+    /// An empty file for each that the commit is known to lack, as huggingface_hub keeps them.
+    absent: PathBuf,
 }
 
 struct Client {
@@ -108,7 +111,7 @@ pub fn reach(id: &str) -> Result<String, String> {
     }
     let client = Client::from_environment();
     client
-        .latest_commit(id)
+        .commit_of(id, MAIN)
         .map_err(|error| format!("{}: {error}; check the connection and HF_ENDPOINT", client.endpoint))?;
     Ok(format!("{}, {} a token", client.endpoint, if client.token.is_some() { "with" } else { "without" }))
 }
@@ -137,13 +140,16 @@ fn is_commit(revision: &str) -> bool {
     is_hex(revision, 40)
 }
 
-/// Whether `name` has the form `owner/name` or `name`.
-pub fn is_id(name: &str) -> bool {
+/// The parts of a name of the form `owner/name` or `name`, which `@revision` may follow.
+pub fn id_and_revision(name: &str) -> Option<(&str, Option<&str>)> {
+    let (id, revision) = name.split_once('@').map_or((name, None), |(id, revision)| (id, Some(revision)));
     let valid = |part: &str| {
         part.starts_with(|c: char| c.is_ascii_alphanumeric())
             && part.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
     };
-    name.split('/').count() <= 2 && name.split('/').all(valid)
+    let is_valid = id.split('/').count() <= 2
+        && id.split('/').chain(revision.into_iter().flat_map(|it| it.split('/'))).all(valid);
+    is_valid.then_some((id, revision))
 }
 
 fn with_retries<T>(what: &str, attempt: impl Fn() -> Attempt<T>) -> Result<T, Error> {
@@ -193,33 +199,56 @@ impl Client {
         Some(tag.trim_matches('"').to_lowercase()).filter(|tag| is_hex(tag, 64))
     }
 
-    fn latest_commit(&self, id: &str) -> Attempt<String> {
-        let info: serde_json::Value =
-            successful(self.get(&format!("api/models/{id}/revision/main")).call()?)?
-                .body_mut()
-                .read_json()?;
+    fn commit_of(&self, id: &str, revision: &str) -> Attempt<String> {
+        let info: serde_json::Value = successful(
+            self.get(&format!("api/models/{id}/revision/{}", revision.replace('/', "%2F"))).call()?,
+        )?
+        .body_mut()
+        .read_json()?;
         let commit = info["sha"].as_str().filter(|sha| is_commit(sha));
         commit.map(str::to_owned).ok_or_else(|| io::Error::other("the reply names no commit").into())
     }
 }
 
+fn folder_of(id: &str) -> PathBuf {
+    cache().join(format!("models--{}", id.replace('/', "--")))
+}
+
 impl Repository {
-    /// Without `commit`, it is the one that the cache has for `main`, or else the hub's latest.
-    pub fn open(id: &str, commit: Option<&str>) -> Result<Self, Error> {
-        let client = Client::from_environment();
-        let folder = cache().join(format!("models--{}", id.replace('/', "--")));
-        let main = folder.join("refs/main");
-        let known = commit.map(str::to_owned).or_else(|| fs::read_to_string(&main).ok());
-        let commit = match known.filter(|commit| is_commit(commit)) {
-            Some(commit) => commit,
-            None => from_hub(&format!("model {id}"), || {
-                let commit = client.latest_commit(id)?;
-                fs::create_dir_all(folder.join("refs")).and_then(|()| fs::write(&main, &commit))?;
-                Ok(commit)
-            })?,
-        };
-        let (snapshot, blobs) = (folder.join("snapshots").join(&commit), folder.join("blobs"));
-        Ok(Self { client, id: id.to_owned(), commit, snapshot, blobs })
+    /// `revision` is a commit, a tag or a branch, by default `main`. The hub is asked only if the cache does not know it.
+    pub fn open(id: &str, revision: Option<&str>) -> Result<Self, Error> {
+        if let Some(known) = Self::cached(id, revision) {
+            return Ok(known);
+        }
+        let (client, name) = (Client::from_environment(), revision.unwrap_or(MAIN));
+        let what = revision.map_or(format!("model {id}"), |revision| format!("model {id}@{revision}"));
+        let commit = from_hub(&what, || {
+            let (commit, reference) = (client.commit_of(id, name)?, folder_of(id).join("refs").join(name));
+            reference
+                .parent()
+                .map_or(Ok(()), fs::create_dir_all)
+                .and_then(|()| fs::write(&reference, &commit))?;
+            Ok(commit)
+        })?;
+        Ok(Self::at(id, commit))
+    }
+
+    pub fn cached(id: &str, revision: Option<&str>) -> Option<Self> {
+        let revision = revision.unwrap_or(MAIN);
+        let named = || fs::read_to_string(folder_of(id).join("refs").join(revision)).ok();
+        let commit = if is_commit(revision) { Some(revision.to_lowercase()) } else { named() };
+        commit.filter(|commit| is_commit(commit)).map(|commit| Self::at(id, commit))
+    }
+
+    fn at(id: &str, commit: String) -> Self {
+        let folder = folder_of(id);
+        let [snapshot, absent] = ["snapshots", ".no_exist"].map(|kind| folder.join(kind).join(&commit));
+        let (client, blobs) = (Client::from_environment(), folder.join("blobs"));
+        Self { client, id: id.to_owned(), commit, snapshot, blobs, absent }
+    }
+
+    pub fn id(&self) -> &str {
+        &self.id
     }
 
     pub fn commit(&self) -> &str {
@@ -238,6 +267,21 @@ impl Repository {
             from_hub(&format!("{name} of {}", self.id), || self.download(name, &path))?;
         }
         Ok(path)
+    }
+
+    /// `None` if the model has no such file. That is remembered, so that no network is needed the next time.
+    pub fn fetch_optional(&self, name: &str) -> Result<Option<PathBuf>, Error> {
+        let mark = self.absent.join(name);
+        if mark.is_file() {
+            return Ok(None);
+        }
+        match self.fetch(name) {
+            Err(Error::Missing(_)) => {
+                support::files::write(&mark, b"").ok();
+                Ok(None)
+            }
+            fetched => fetched.map(Some),
+        }
     }
 
     /// Up to `count` bytes of a file from `start`, and the file's length. `None` where the hub does not give them.

@@ -2,15 +2,17 @@
 
 use std::path::{Path, PathBuf};
 
-use backbone::Machine;
+use backbone::{Base, Machine};
 use engine::{Device, DeviceChoice};
 use model::Compute;
 use records::{STANDARD_INPUT, keep_standard_input, matching::AnswerMatcher};
 use support::{Result, files, refuse};
 
 use crate::{
+    history::{Entry, Program},
     recipe::{self, Recipe, RecipeDraft},
-    run_folder::{self, RECIPE},
+    run_folder::{self, RECIPE, RunFolder},
+    shard::Shard,
     start,
 };
 
@@ -41,6 +43,7 @@ pub struct RunOptions {
     pub devices: Vec<DeviceChoice>,
     /// Settings that lie over the recipe, and under the options.
     pub inherited: Vec<(String, toml::Value)>,
+    pub program: Program,
 }
 
 pub const RUNS: &str = "runs";
@@ -98,6 +101,17 @@ impl RunOptions {
         Machine::find(&self.devices)
     }
 
+    /// The run folder, with this command in its history.
+    pub fn open(
+        &self,
+        recipe: &Recipe,
+        shard: Option<(&str, Shard)>,
+        machine: Option<&Machine>,
+    ) -> Result<RunFolder> {
+        let folder = RunFolder::open_shared(&self.folder(), recipe, shard)?;
+        folder.add_to_history(&Entry::new(&self.program, machine)).map(|()| folder)
+    }
+
     pub fn with_writer(mut self, model: String, url: Option<String>) -> Self {
         let named = [("writer.model", model), ("writer.url", url.unwrap_or_default())];
         self.inherited.extend(named.map(|(key, value)| (key.into(), value.into())));
@@ -137,6 +151,11 @@ impl RunOptions {
             // Labelling may have raised it.
             recipe.prompt.max_answer_tokens =
                 recipe.prompt.max_answer_tokens.max(saved.prompt.max_answer_tokens);
+            if recipe::pins(&saved.model, &recipe.model) {
+                recipe.model.clone_from(&saved.model);
+            } else if recipe.model != saved.model && recipe.model.contains('@') {
+                recipe.model = Base::pinned(&recipe.model)?;
+            }
             require_same(&recipe, &saved, earlier)?;
         }
         Ok(recipe)

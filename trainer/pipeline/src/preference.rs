@@ -26,17 +26,28 @@ pub struct Preference {
     /// A teacher's likeliest tokens with their chances, at each token of `chosen`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub teacher_tokens: Option<Vec<Vec<(u32, f64)>>>,
+    /// The user's own, in place of w_ds.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub weight: Option<f64>,
 }
 
 impl PreferencePair {
-    /// A record that was once a pair loses what its teacher gave it.
+    /// A record that was once a pair loses its weight, and what its teacher gave it.
     pub fn new(mut record: Record, quadrant: Quadrant, chosen: &str, rejected: &str) -> Self {
-        record.line.fields.retain(|key, _| key != "teacher_opinion" && key != "teacher_tokens");
+        record.line.fields.retain(|key, _| {
+            !["teacher_opinion", "teacher_tokens", "weight"].contains(&key.trim().to_lowercase().as_str())
+        });
         let (chosen, rejected) = (chosen.to_owned(), rejected.to_owned());
         Self {
             record,
             quadrant,
-            preference: Preference { chosen, rejected, teacher_opinion: None, teacher_tokens: None },
+            preference: Preference {
+                chosen,
+                rejected,
+                teacher_opinion: None,
+                teacher_tokens: None,
+                weight: None,
+            },
         }
     }
 
@@ -57,14 +68,29 @@ impl PreferencePair {
             _ => line.text(name),
         };
         let is_alpha = |alpha: &[f64; 2]| alpha.iter().all(|value| (1.0..1e9).contains(value));
+        let weight = |text: String| {
+            let number = text.trim().parse().ok().filter(|weight: &f64| (0.0..=1e3).contains(weight));
+            number.ok_or_else(|| line.bad_field("weight", "a number from 0 to 1000, written as 1.5"))
+        };
         let quadrant = line.quadrant()?;
         let preference = Preference {
             chosen: answer("chosen")?,
             rejected: answer("rejected")?,
             teacher_opinion: teachers_field(line, "teacher_opinion", is_alpha)?,
             teacher_tokens: teachers_field(line, "teacher_tokens", |_| true)?,
+            weight: line.optional_text("weight")?.map(weight).transpose()?,
         };
         Ok(Self { record, quadrant, preference })
+    }
+
+    /// Whether the passages state another answer than memory gave. `None` if memory's is not known.
+    pub fn answers_differ(&self) -> Result<Option<bool>> {
+        let differs = |memory: String| {
+            self.quadrant.is_gold()
+                && !answers::is_abstention(&memory)
+                && answers::differ(&memory, &self.preference.chosen)
+        };
+        Ok(self.record.line.optional_text("closed_book_answer")?.map(differs))
     }
 }
 

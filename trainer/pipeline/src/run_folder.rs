@@ -13,6 +13,7 @@ use support::{Error, Memo, Result, files, refuse};
 use tracing::info;
 
 use crate::{
+    history::Entry,
     labelled::LabelledRecord,
     preference::PreferencePair,
     recipe::{Recipe, RecipeDraft},
@@ -34,13 +35,15 @@ pub const PAGE: &str = "report.html";
 pub const EVENTS: &str = "tensorboard/events.out.tfevents.0.era";
 pub const TEACHER: &str = "teacher.jsonl";
 pub const TEST_QUESTIONS: &str = "test-questions.jsonl";
+pub const PROMPTS: [&str; 2] = ["trl/train.jsonl", "trl/test.jsonl"];
+const HISTORY: &str = "history.jsonl";
 /// Holds a folder for each evaluation but the run's own.
 pub const EVALUATIONS: &str = "evaluations";
 const RESULTS: [&str; 4] = [PREDICTIONS, BACKBONE_PREDICTIONS, REPORT, PAGE];
 #[rustfmt::skip]
-const OUTPUTS: [&str; 13] = [
+const OUTPUTS: [&str; 18] = [
     RECIPE, LABELLED, PAIRS, TRAINING_LOG, PREDICTIONS, BACKBONE_PREDICTIONS, REPORT, TEACHER, TEST_QUESTIONS, STAMP,
-    PAGE, "report.md", "report.tex",
+    PAGE, "report.md", "report.tex", "appendix.tex", "answers.parquet", HISTORY, PROMPTS[0], PROMPTS[1],
 ];
 /// Holds the format version that the folder was made with.
 const STAMP: &str = "run.json";
@@ -153,17 +156,48 @@ impl RunFolder {
 
     /// Shards can share a folder with each other, and with nothing else. Each comes with its stage's name.
     pub fn open_shared(root: &Path, recipe: &Recipe, shard: Option<(&str, Shard)>) -> Result<Self> {
+        Self::open_locked(root, recipe, |folder| {
+            if let Some((stage, Shard { index, count })) = shard {
+                folder.lock(File::try_lock_shared)?;
+                folder.work = folder.work.join(SHARDS).join(format!("{stage}-{index}-of-{count}"));
+            }
+            folder.lock(File::try_lock)
+        })
+    }
+
+    /// For any number of processes, which divide the work by [`Self::claim`].
+    pub fn open_jointly(root: &Path, recipe: &Recipe) -> Result<Self> {
+        Self::open_locked(root, recipe, |folder| {
+            folder.lock(File::try_lock_shared)?;
+            for work in (0u32..).map(|number| root.join(WORK).join(SHARDS).join(format!("process-{number}")))
+            {
+                if let Some(lock) = files::lock_if_free(&work.join("lock"))? {
+                    folder._locks.push(lock);
+                    folder.work = work;
+                    break;
+                }
+            }
+            Ok(())
+        })
+    }
+
+    /// The right to make the file `path`, while the result lives. `None` if another process has it, and this one is not to wait.
+    pub fn claim(&self, path: &Path, waits: bool) -> Result<Option<File>> {
+        let lock = files::with_suffix(
+            &self.shared_work_path("claims").join(path.file_name().unwrap_or_default()),
+            ".lock",
+        );
+        if waits { files::wait_for_lock(&lock).map(Some) } else { files::lock_if_free(&lock) }
+    }
+
+    fn open_locked(root: &Path, recipe: &Recipe, lock: impl FnOnce(&mut Self) -> Result<()>) -> Result<Self> {
         recipe.inputs().try_for_each(|input| require_apart(root, input))?;
         if root.is_file() {
             refuse!("{} is a file. Give --out a folder", root.display());
         }
         require_readable(root)?;
         let mut folder = Self::untouched(root);
-        if let Some((stage, Shard { index, count })) = shard {
-            folder.lock(File::try_lock_shared)?;
-            folder.work = folder.work.join(SHARDS).join(format!("{stage}-{index}-of-{count}"));
-        }
-        folder.lock(File::try_lock)?;
+        lock(&mut folder)?;
         let _lock = folder.wait_for_shards()?;
         if !folder.path(STAMP).exists() {
             // No run made these.
@@ -184,8 +218,18 @@ impl RunFolder {
     }
 
     /// Shards start together, and would write the same files.
-    fn wait_for_shards(&self) -> Result<File> {
-        files::wait_for_lock(&self.root.join(WORK).join("recipe.lock"))
+    pub fn wait_for_shards(&self) -> Result<File> {
+        files::wait_for_lock(&self.shared_work_path("recipe.lock"))
+    }
+
+    /// A command that is only repeated adds nothing.
+    pub fn add_to_history(&self, entry: &Entry) -> Result<()> {
+        let (_lock, line) = (self.wait_for_shards()?, files::json_line(entry));
+        let earlier = fs::read(self.path(HISTORY)).unwrap_or_default();
+        if earlier.ends_with(line.as_bytes()) {
+            return Ok(());
+        }
+        files::write(&self.path(HISTORY), &[&earlier, line.as_bytes()].concat())
     }
 
     pub fn mark_label_shard(&self, shard: Shard, done: bool) -> Result<()> {
@@ -203,11 +247,16 @@ impl RunFolder {
         self.work.join(name)
     }
 
+    /// The same for every process in the folder.
+    pub fn shared_work_path(&self, name: &str) -> PathBuf {
+        self.root.join(WORK).join(name)
+    }
+
     /// With the results of every shard.
     pub fn memo<T: Clone + Serialize + DeserializeOwned>(&self, name: &str) -> Result<Memo<T>> {
         let name = format!("{name}.jsonl");
         let (own, mut others) = (self.work_path(&name), in_each_shard(&self.root, &name));
-        others.push(self.root.join(WORK).join(&name));
+        others.push(self.shared_work_path(&name));
         others.retain(|other| *other != own);
         Memo::open(&own, &others)
     }
@@ -227,9 +276,10 @@ impl RunFolder {
     }
 
     /// Of a file that is about to be overwritten, and that no command can make again.
-    fn keep_copy(&self, name: &str) -> Result<()> {
+    pub fn keep_copy(&self, name: &str) -> Result<()> {
         let Ok(bytes) = fs::read(self.path(name)) else { return Ok(()) };
-        let mut places = (1..).map(|number: u32| self.root.join(PREVIOUS).join(format!("{number}-{name}")));
+        let mut places = (1..)
+            .map(|number: u32| self.root.join(PREVIOUS).join(format!("{number}-{}", name.replace('/', "-"))));
         let place = places.find(|place| !place.exists()).expect("some number is free");
         info!("A copy of {} is in {}", self.path(name).display(), place.display());
         files::write(&place, &bytes)
@@ -237,6 +287,7 @@ impl RunFolder {
 
     /// The rows that were made on other questions stay, so their key does too.
     pub fn save_test_questions(&self, text: &str) -> Result<()> {
+        let _lock = self.wait_for_shards()?;
         if fs::read(self.path(TEST_QUESTIONS)).is_ok_and(|old| old != text.as_bytes()) {
             self.keep_copy(TEST_QUESTIONS)?;
         }

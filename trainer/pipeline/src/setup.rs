@@ -23,6 +23,7 @@ impl Setup {
             Some(machine) => self::backbone(&recipe, machine)?,
             None => backbone_on(None, &recipe)?,
         };
+        recipe.model = backbone.base.identity.pinned();
         fit_split(&mut split, &mut backbone, &mut recipe)?;
         Ok(Self { recipe, backbone, split })
     }
@@ -34,7 +35,7 @@ pub fn backbone(recipe: &Recipe, machine: &Machine) -> Result<Backbone> {
     backbone_on(Some(machine), recipe)
 }
 
-fn backbone_on(machine: Option<&Machine>, recipe: &Recipe) -> Result<Backbone> {
+pub(crate) fn backbone_on(machine: Option<&Machine>, recipe: &Recipe) -> Result<Backbone> {
     let base = Base::find(&recipe.model)?;
     let mut template = base
         .template(recipe.prompt.template, recipe.prompt.limits())?

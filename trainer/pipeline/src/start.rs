@@ -20,7 +20,7 @@ const GENTLE_LEARNING_RATE: f64 = 1e-4;
 pub fn settings_of(StoredAdapter { card, files, .. }: &StoredAdapter) -> Vec<(String, Value)> {
     let lora: serde_json::Value = serde_json::from_slice(&files.config).unwrap_or_default();
     let settings = [
-        ("model", Value::try_from(&card.base.model)),
+        ("model", Value::try_from(card.base.pinned())),
         ("quantisation.blocks", Value::try_from(card.quantisation.blocks)),
         ("quantisation.embedding", Value::try_from(card.quantisation.embedding)),
         ("prompt.template", Value::try_from(card.template.kind())),

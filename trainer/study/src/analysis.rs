@@ -11,7 +11,6 @@ use shared::{
 
 use crate::{
     measures::{self, Case, is_conflicting},
-    questions::Questions,
     row::{Answered, Method},
 };
 
@@ -73,14 +72,11 @@ pub const SIGNALS: [Signal; 5] = [
 
 /// The mean over seeds, since each has a scale of its own.
 pub fn aurocs(kind: Option<HeadKind>, seeds: &[Vec<&Answered>]) -> BTreeMap<&'static str, f64> {
-    let opinions = |one: &Answered| {
-        one.said.logits.iter().filter_map(|&logits| Some(kind?.opinion(logits))).collect::<Vec<_>>()
-    };
     let area = |(key, _, signal): Signal| {
         let each = seeds.iter().filter_map(|seed| {
             let cases: Vec<_> = seed
                 .iter()
-                .filter_map(|one| signal(one.said.confidence, &opinions(one), one.outcome))
+                .filter_map(|one| signal(one.said.confidence, &one.opinions(kind), one.outcome))
                 .collect();
             let has_enough = |kind| cases.iter().filter(|case| case.1 == kind).count() >= FEWEST_CASES;
             // A system that states no confidence has the same for all.
@@ -102,9 +98,9 @@ pub struct Mistakes<'a> {
 }
 
 /// Of each method's first seed.
-pub fn errors<'a>(methods: &'a [Method], questions: &'a Questions) -> Vec<Mistakes<'a>> {
+pub fn errors<'a>(methods: &'a [Method]) -> Vec<Mistakes<'a>> {
     let of = |method: &'a Method, quadrant: Quadrant| {
-        let sets = questions.sets.iter().zip(&method.rows[0].sets);
+        let sets = method.questions.sets.iter().zip(&method.rows[0].sets);
         let all = sets
             .flat_map(|((set, records), answered)| records.iter().zip(answered).map(move |both| (set, both)));
         let wanted = if quadrant.is_answerable() { Response::Correct } else { Response::Abstained };

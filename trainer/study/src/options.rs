@@ -8,18 +8,21 @@ use std::{
 use pipeline::{
     options::RunOptions,
     recipe::Recipe,
-    run_folder::{RECIPE, TEST_QUESTIONS},
+    run_folder::{ADAPTER, LABELLED, RECIPE, TEST_QUESTIONS},
 };
 use records::{groups::identity, read_records};
 use support::{Result, files, refuse};
 
+use crate::plan::RowPlan;
+
 /// Each is named after its flag.
+#[derive(Default)]
 pub struct StudyOptions {
     pub rows: Vec<String>,
     pub seeds: Option<u32>,
     /// Each is `KEY=LIST`.
     pub sweep: Vec<String>,
-    /// Each is `NAME=FILE`.
+    /// Each is `NAME=PATH`.
     pub add: Vec<String>,
     pub estimate: bool,
 }
@@ -48,6 +51,19 @@ impl StudyOptions {
             options.inherited.push(("study.rows".into(), Vec::<String>::new().into()));
         }
         let recipe = if saved.is_some() { options.recipe_or(saved)? } else { options.recipe_in(&out)? };
+        if !recipe.from.is_empty() || recipe.reading.is_wanted() {
+            refuse!(
+                "a study trains every row from the backbone. Leave out `from` and the reading stage, or use `era run`"
+            );
+        }
+        if out.join(ADAPTER).exists() || out.join(LABELLED).exists() {
+            refuse!(
+                "{} holds a run, whose report the study would replace. Choose another --out",
+                out.display()
+            );
+        }
+        // A wrong row's name should cost no download.
+        RowPlan::new(&recipe)?;
         Ok((recipe, out))
     }
 }

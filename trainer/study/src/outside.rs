@@ -1,103 +1,116 @@
-//! `--add NAME=FILE`: another system's answers to the study's test questions.
+//! `--add NAME=PATH`: a system that the study did not train, as its answers or as its weights.
 
-use std::{
-    collections::{HashMap, VecDeque},
-    path::Path,
-};
+use std::{path::Path, rc::Rc};
 
+use backbone::{Backbone, StoredAdapter};
 use pipeline::{
-    evaluation::score::{answer_of, count_wordings},
-    run_folder::require_apart,
+    evaluation::score::count_wordings, outside::Outside, recipe::Recipe, run_folder::require_apart,
 };
-use records::{Line, Record, read_lines};
-use shared::answers;
 use support::{Result, refuse};
 
 use crate::{
+    adapted,
+    definition::Definition,
     experiment::Experiment,
+    predictions,
     questions::Questions,
-    row::{Method, Reply, Row, mark},
+    row::{self, Method, Reply, Row, mark},
 };
+
+enum Seed {
+    Predictions(Vec<Vec<Reply>>),
+    /// With its backbone, unless that is the study's.
+    Model(Box<(StoredAdapter, Option<Backbone>)>),
+}
 
 pub struct System {
     name: String,
-    sets: Vec<Vec<Reply>>,
+    seeds: Vec<Seed>,
 }
 
-/// Predictions are matched by id and by question, as far as they have them, and otherwise by their order.
-pub fn read(entry: &str, questions: &Questions, out: &Path) -> Result<System> {
-    let Some((name, source)) = entry.split_once('=').filter(|(name, _)| !name.trim().is_empty()) else {
-        refuse!("--add {entry} has no name. Write it as in --add Mine=predictions.jsonl");
-    };
-    require_apart(out, source)?;
-    let lines = read_lines(source)?;
-    let [has_id, has_question] = ["id", "question"].map(|name| lines[0].get(name).is_some());
-    let key = |id: &str, question: &str| {
-        (has_id.then(|| id.to_owned()), has_question.then(|| answers::normalise(question)))
-    };
-    let mut waiting: HashMap<_, VecDeque<&Line>> = HashMap::new();
-    for line in &lines {
-        let [id, question] =
-            ["id", "question"].map(|name| line.optional_text(name).map(Option::unwrap_or_default));
-        waiting.entry(key(&id?, &question?)).or_default().push_back(line);
+fn model(folder: &Path, backbone: &Backbone, recipe: &Recipe) -> Result<(StoredAdapter, Option<Backbone>)> {
+    if let Some(outside) = Outside::find(folder)? {
+        return outside.load(backbone, recipe).map(|(adapter, host)| (adapter, host.backbone));
     }
-    let mut sets = Vec::new();
-    for (set, records) in &questions.sets {
-        let found: Vec<_> = records
-            .iter()
-            .map(|record| waiting.get_mut(&key(&record.query.id, &record.query.question))?.pop_front())
-            .collect();
-        match found.iter().position(Option::is_none) {
-            None => {
-                sets.push(records.iter().zip(found.into_iter().flatten()).map(said).collect::<Result<_>>()?)
-            }
-            Some(_) if found.iter().all(Option::is_none) => sets.push(Vec::new()),
-            Some(at) => refuse!(
-                "{source} has no answer to {:?} of {set}. Answer every question of a set",
-                records[at].query.question
-            ),
+    let adapter = StoredAdapter::read(folder)?;
+    let moved_to =
+        (adapter.card.base.fingerprint == backbone.base.identity.fingerprint).then_some(&*recipe.model);
+    let own = adapter.load_backbone(moved_to, recipe.compute, backbone.machine()?)?;
+    Ok((adapter, Some(own).filter(|own| own.fingerprint() != backbone.fingerprint())))
+}
+
+/// Entries of one name are the seeds of one system. No weights are loaded yet.
+pub fn read(
+    entries: &[String],
+    backbone: &Backbone,
+    recipe: &Recipe,
+    questions: &Questions,
+    out: &Path,
+) -> Result<Vec<System>> {
+    let (rows, mut systems) = (Definition::all(recipe)?, Vec::<System>::new());
+    for entry in entries {
+        let Some((name, source)) = entry
+            .split_once('=')
+            .map(|(name, source)| (name.trim(), source))
+            .filter(|(name, _)| !name.is_empty())
+        else {
+            refuse!("--add {entry} has no name. Write it as in --add Mine=predictions.jsonl");
+        };
+        if rows.iter().any(|row| row.name == name) {
+            refuse!("--add {entry} has the name of one of the study's own rows. Give it another");
+        }
+        require_apart(out, source)?;
+        let seed = match Path::new(source).is_dir() {
+            true => Seed::Model(Box::new(
+                model(Path::new(source), backbone, recipe).map_err(|error| error.at(source))?,
+            )),
+            false => Seed::Predictions(predictions::read(source, questions)?),
+        };
+        match systems.iter_mut().find(|system| system.name == name) {
+            Some(system) => system.seeds.push(seed),
+            None => systems.push(System { name: name.into(), seeds: vec![seed] }),
         }
     }
-    if sets.iter().all(Vec::is_empty) {
-        refuse!(
-            "{source} answers no test question. Give each prediction its record's \"id\" or \"question\""
-        );
-    }
-    Ok(System { name: name.trim().to_owned(), sets })
+    Ok(systems)
 }
 
-fn said((record, line): (&Record, &Line)) -> Result<Reply> {
-    let stated = line.texts("answers")?;
-    if !stated.is_empty()
-        && !stated
-            .iter()
-            .any(|one| answers::is_correct(one, &record.accepted()) || record.answers.contains(one))
-    {
-        return Err(line.bad_field(
-            "answers",
-            &format!("those of {:?}, or add the \"id\" of its question", record.query.question),
-        ));
+impl Seed {
+    /// A model of its own is unloaded when this returns.
+    fn row(self, experiment: &mut Experiment<'_>) -> Result<Row> {
+        let parts = experiment.parts()?.1;
+        match self {
+            Self::Predictions(sets) => {
+                let sets =
+                    parts.iter().zip(sets).map(|(part, said)| mark(&experiment.labeller.matcher, part, said));
+                Ok(Row::new(sets.collect::<Result<_>>()?))
+            }
+            Self::Model(model) => {
+                let (adapter, backbone) =
+                    (&model.0, model.1.as_ref().unwrap_or(experiment.labeller.backbone));
+                let path =
+                    experiment.path("added", (&adapter.card.training_fingerprint, backbone.fingerprint()));
+                experiment.make(&path, true, |experiment| {
+                    adapted::row(experiment, backbone, adapter, &parts)?.write(&path)
+                })?;
+                Row::read(&path, experiment.questions)?.ok_or_else(|| row::vanished(&path))
+            }
+        }
     }
-    let number = |text: String| {
-        text.parse()
-            .ok()
-            .filter(|number: &f64| number.abs() < 1e100)
-            .ok_or_else(|| line.bad_field("confidence", "a number"))
-    };
-    let confidence = line.optional_text("confidence")?.map_or(Ok(0.0), number)?;
-    Ok(Reply { answer: answer_of(line)?, confidence, ..Reply::default() })
 }
 
 impl System {
     /// By the study's own quadrants and matcher.
-    pub fn mark(self, experiment: &mut Experiment<'_>) -> Result<Method> {
-        let (parts, matcher) = (experiment.parts()?.1, &experiment.labeller.matcher);
-        let sets = parts.iter().zip(self.sets).map(|(part, said)| mark(matcher, part, said));
-        let sets: Vec<_> = sets.collect::<Result<_>>()?;
-        count_wordings(
-            &self.name,
-            sets.iter().flatten().map(|one| (one.said.answer.as_deref(), one.outcome)),
-        );
-        Ok(Method { name: self.name, rows: vec![Row::new(sets)] })
+    pub fn mark(self, experiment: &mut Experiment<'_>, questions: Rc<Questions>) -> Result<Method> {
+        let rows = self.seeds.into_iter().map(|seed| seed.row(experiment)).collect::<Result<Vec<_>>>()?;
+        let shape = |row: &Row| (row.heads, row.sets.iter().map(Vec::len).collect::<Vec<_>>());
+        if rows.iter().any(|row| shape(row) != shape(&rows[0])) {
+            refuse!(
+                "the seeds of {} differ in their test sets or their heads. Give each system its own name",
+                self.name
+            );
+        }
+        let said = rows.iter().flat_map(|row| &row.sets).flatten();
+        count_wordings(&self.name, said.map(|one| (one.said.answer.as_deref(), one.outcome)));
+        Ok(Method { name: self.name, rows, first_seed: 0, questions })
     }
 }

@@ -1,113 +1,55 @@
-//! Which rows a study has. A trained row is nothing but settings of the one training loop.
+//! Which rows a study has, and with which seeds and settings.
 
 use std::collections::HashMap;
 
 use pipeline::recipe::Recipe;
 use support::{Result, refuse};
 
-use self::Baseline::*;
-
-pub const ERA: &str = "ERA";
-const DTA: &str = "DTA";
-
-#[derive(Clone, Copy)]
-pub enum Baseline {
-    /// Three demonstrations, each with an answer.
-    Plain,
-    /// Abstains below this mean token log-probability.
-    Logprob(f64),
-    /// One of the three demonstrations is a refusal.
-    Demonstrations,
-    /// Is asked whether its own answer is right.
-    VerbalCheck,
-    SelfConsistency,
-    /// Abstains where "True" has less than this chance against "False".
-    PTrue(f64),
-    /// The backbone of `era eval`: its demonstrations and threshold are chosen on held-out questions.
-    Tuned,
-}
-
-#[derive(Clone, Copy)]
-pub enum Kind {
-    Untrained(Baseline),
-    Trained(&'static [&'static str]),
-}
-
-/// Each row's name in `study.rows`, and in the report.
-const ROWS: [(&str, &str, Kind); 18] = [
-    ("backbone", "Backbone", Kind::Untrained(Plain)),
-    ("logprob-2", "Logprob (−2)", Kind::Untrained(Logprob(-2.0))),
-    ("logprob-1", "Logprob (−1)", Kind::Untrained(Logprob(-1.0))),
-    ("icl", "ICL, demonstrations", Kind::Untrained(Demonstrations)),
-    ("icl-check", "ICL, verbal check", Kind::Untrained(VerbalCheck)),
-    ("consistency", "Self-consistency", Kind::Untrained(SelfConsistency)),
-    ("ptrue-0.5", "P(true) (0.5)", Kind::Untrained(PTrue(0.5))),
-    ("ptrue-0.7", "P(true) (0.7)", Kind::Untrained(PTrue(0.7))),
-    ("ptrue-0.9", "P(true) (0.9)", Kind::Untrained(PTrue(0.9))),
-    ("tuned", "Backbone, tuned", Kind::Untrained(Tuned)),
-    ("era", ERA, Kind::Trained(&[])),
-    (
-        "dta",
-        DTA,
-        Kind::Trained(&[
-            "loss.heads=softmax",
-            "loss.param_head=false",
-            "loss.edl_weight=0.5",
-            "loss.detach_weight=true",
-        ]),
-    ),
-    ("no-dual", "w/o Dual", Kind::Trained(&["loss.param_head=false"])),
-    ("learnable-w", "Learnable W", Kind::Trained(&["loss.learned_weight=true"])),
-    ("ce-only", "CE only", Kind::Trained(&["loss.heads=softmax", "loss.detach_weight=true"])),
-    ("no-kl", "w/o KL", Kind::Trained(&["loss.final_lambda=0"])),
-    ("gamma-0", "γ = 0", Kind::Trained(&["loss.gamma=0"])),
-    (
-        "sft",
-        "SFT",
-        Kind::Trained(&[
-            "loss.dpo_weight=0",
-            "loss.edl_weight=0",
-            "loss.param_head=false",
-            "train.refit_pairs=0",
-        ]),
-    ),
-];
-
-type Definition = (&'static str, &'static str, Kind);
+use crate::definition::{Definition, ERA, Kind, require_effect};
 
 #[derive(Clone)]
 pub struct Job {
-    pub id: &'static str,
+    pub id: String,
     pub title: String,
     pub kind: Kind,
     pub recipe: Recipe,
 }
 
-/// A method's name, or a swept key, with its jobs.
-type Groups<Name, Item> = Vec<(Name, Vec<Item>)>;
+/// A method's name, or a swept key, with its items.
+type Groups<Item> = Vec<(String, Vec<Item>)>;
+
+/// A swept value, with a job for each seed.
+type Point = (String, Vec<Job>);
 
 #[derive(Clone)]
 pub struct RowPlan<'a> {
     recipe: &'a Recipe,
+    era: Definition,
     rows: Vec<Definition>,
     repeated: Vec<Definition>,
-    chosen: HashMap<&'static str, Vec<String>>,
+    tuned: Vec<Definition>,
+    chosen: HashMap<String, Vec<String>>,
 }
 
 /// All of them, for no `ids`.
-fn named(key: &str, ids: &[String]) -> Result<Vec<Definition>> {
-    if let Some(unknown) = ids.iter().find(|id| !ROWS.iter().any(|row| row.0.eq_ignore_ascii_case(id))) {
-        refuse!("{key} has {unknown:?}. Choose among {}", ROWS.map(|row| row.0).join(", "));
+fn named(all: &[Definition], key: &str, ids: &[String]) -> Result<Vec<Definition>> {
+    let is = |row: &Definition, id: &String| {
+        [&row.id, &row.name].iter().any(|own| own.to_lowercase() == id.trim().to_lowercase())
+    };
+    if let Some(unknown) = ids.iter().find(|id| !all.iter().any(|row| is(row, id))) {
+        let known: Vec<&str> = all.iter().map(|row| row.id.as_str()).collect();
+        refuse!("{key} has {unknown:?}. Choose among {}", known.join(", "));
     }
-    Ok(ROWS
-        .into_iter()
-        .filter(|row| ids.is_empty() || ids.iter().any(|id| row.0.eq_ignore_ascii_case(id)))
-        .collect())
+    Ok(all.iter().filter(|row| ids.is_empty() || ids.iter().any(|id| is(row, id))).cloned().collect())
+}
+
+fn has(rows: &[Definition], row: &Definition) -> bool {
+    rows.iter().any(|other| other.id == row.id)
 }
 
 /// "KEY=A,B" as the key and its values.
 fn values(entry: &str) -> Result<(&str, Vec<&str>)> {
-    match entry.split_once('=').filter(|(key, _)| !key.trim().starts_with("study.")) {
+    match entry.split_once('=') {
         Some((key, values)) => Ok((key.trim(), values.split(',').map(str::trim).collect())),
         None => refuse!("{entry:?} is not a key with values. Write it as in pairs.idk_ratio=0.3,0.5,0.7"),
     }
@@ -115,25 +57,34 @@ fn values(entry: &str) -> Result<(&str, Vec<&str>)> {
 
 impl<'a> RowPlan<'a> {
     pub fn new(recipe: &'a Recipe) -> Result<Self> {
-        let (rows, repeated) =
-            (named("study.rows", &recipe.study.rows)?, named("study.repeated", &recipe.study.repeated)?);
-        if !recipe.study.tuning.is_empty() && recipe.data.held_out == 0.0 {
+        let (all, study) = (Definition::all(recipe)?, &recipe.study);
+        if !study.tuning.is_empty() && recipe.data.held_out == 0.0 {
             refuse!("study.tuning chooses on held-out questions. Set data.held_out above 0");
         }
-        let plan = Self { recipe, rows, repeated, chosen: HashMap::new() };
+        let trained: Vec<Definition> = all.iter().filter(|row| row.is_trained()).cloned().collect();
+        let plan = Self {
+            recipe,
+            era: trained.iter().find(|row| row.name == ERA).expect("ERA is a row").clone(),
+            rows: named(&all, "study.rows", &study.rows)?,
+            repeated: named(&all, "study.repeated", &study.repeated)?,
+            tuned: named(&trained, "study.tuned", &study.tuned)?,
+            chosen: HashMap::new(),
+        };
         plan.every_job().map(|_| plan)
     }
 
     /// The row's own settings go last, since they define it.
-    fn job(&self, (id, name, kind): Definition, tuned: &[String], more: &[String]) -> Result<Job> {
-        let own = if let Kind::Trained(own) = kind { own } else { &[] };
-        let settings = tuned.iter().chain(more).map(String::as_str);
-        let title = [name].into_iter().chain(settings.clone()).collect::<Vec<_>>().join(", ");
-        Ok(Job { id, title, kind, recipe: self.recipe.with(settings.chain(own.iter().copied()))? })
+    fn job(&self, Definition { id, name, kind }: &Definition, settings: &[String]) -> Result<Job> {
+        let own = if let Kind::Trained(own) = kind { &own[..] } else { &[] };
+        let all = || settings.iter().chain(own).map(String::as_str);
+        let title = [name].into_iter().chain(settings).cloned().collect::<Vec<_>>().join(", ");
+        let recipe = self.recipe.with(all()).map_err(|error| error.at(&title))?;
+        all().try_for_each(|setting| require_effect(values(setting)?.0)).map_err(|error| error.at(&title))?;
+        Ok(Job { id: id.clone(), title, kind: kind.clone(), recipe })
     }
 
-    /// ERA and DTA each try every combination of `study.tuning`.
-    pub fn tuning(&self) -> Result<Groups<&'static str, (Vec<String>, Job)>> {
+    /// Each tuned row that is needed tries every combination of `study.tuning`.
+    pub fn tuning(&self) -> Result<Groups<(Vec<String>, Job)>> {
         let mut grid = vec![Vec::new()];
         for entry in &self.recipe.study.tuning {
             let (key, values) = values(entry)?;
@@ -145,58 +96,51 @@ impl<'a> RowPlan<'a> {
             };
             grid = grid.iter().flat_map(extended).collect();
         }
-        let has_dta = self.rows.iter().any(|row| row.1 == DTA);
-        let needs_era = !self.recipe.study.sweeps.is_empty()
-            || self.rows.iter().any(|row| matches!(row.2, Kind::Trained(_)) && row.1 != DTA);
-        let tuned = ROWS.into_iter().filter(|row| {
-            !self.recipe.study.tuning.is_empty() && (row.1 == ERA && needs_era || row.1 == DTA && has_dta)
-        });
-        let candidates = |row: Definition| {
+        let swept = (!self.recipe.study.sweeps.is_empty()).then_some(&self.era);
+        let is_needed = |row: &&Definition| {
+            let mut trained = self.rows.iter().filter(|row| row.is_trained()).chain(swept);
+            !self.recipe.study.tuning.is_empty() && trained.any(|other| self.tuned_as(other).id == row.id)
+        };
+        let candidates = |row| {
             grid.iter()
-                .map(|settings| Ok((settings.clone(), self.job(row, settings, &[])?)))
+                .map(|settings| Ok((settings.clone(), self.job(row, settings)?)))
                 .collect::<Result<_>>()
         };
-        tuned.map(|row| Ok((row.1, candidates(row)?))).collect()
+        self.tuned.iter().filter(is_needed).map(|row| Ok((row.name.clone(), candidates(row)?))).collect()
     }
 
-    pub fn choose(&mut self, method: &'static str, settings: Vec<String>) {
+    pub fn choose(&mut self, method: String, settings: Vec<String>) {
         self.chosen.insert(method, settings);
     }
 
-    /// The ablations take what was chosen for ERA.
-    fn tuned(&self, (_, name, kind): Definition) -> &[String] {
-        let chosen =
-            self.chosen.get(if name == DTA { DTA } else { ERA }).filter(|_| matches!(kind, Kind::Trained(_)));
-        chosen.map_or(&[], Vec::as_slice)
+    fn tuned_as<'r>(&'r self, row: &'r Definition) -> &'r Definition {
+        if has(&self.tuned, row) { row } else { &self.era }
     }
 
-    /// A job for each seed.
-    pub fn methods(&self) -> Result<Groups<&'static str, Job>> {
-        let jobs = |&row: &Definition| {
-            let repeats =
-                matches!(row.2, Kind::Trained(_)) && self.repeated.iter().any(|other| other.0 == row.0);
-            let seeds = (0..if repeats { self.recipe.study.seeds } else { 1 })
-                .map(|more| self.recipe.seed.wrapping_add(more));
-            let job = |seed| {
-                self.job(
-                    row,
-                    self.tuned(row),
-                    (seed != self.recipe.seed).then(|| format!("seed={seed}")).as_slice(),
-                )
-            };
-            Ok((row.1, seeds.map(job).collect::<Result<_>>()?))
+    /// A job for each of the row's seeds.
+    fn seeds(&self, row: &Definition, more: Option<String>) -> Result<Vec<Job>> {
+        let chosen = self.chosen.get(&self.tuned_as(row).name).filter(|_| row.is_trained());
+        let first = self.job(row, &chosen.into_iter().flatten().cloned().chain(more).collect::<Vec<_>>())?;
+        let count = if row.is_trained() && has(&self.repeated, row) { self.recipe.study.seeds } else { 1 };
+        let job = |later: u32| {
+            let mut job = first.clone();
+            job.recipe.seed = job.recipe.seed.wrapping_add(later);
+            job.title.extend((later > 0).then(|| format!(", seed={}", job.recipe.seed)));
+            job
         };
-        self.rows.iter().map(jobs).collect()
+        Ok((0..count).map(job).collect())
+    }
+
+    pub fn methods(&self) -> Result<Groups<Job>> {
+        self.rows.iter().map(|row| Ok((row.name.clone(), self.seeds(row, None)?))).collect()
     }
 
     /// ERA at each value of each swept key.
-    pub fn sweeps(&self) -> Result<Groups<String, (String, Job)>> {
-        let era = ROWS.into_iter().find(|row| row.1 == ERA).expect("ERA is a row");
+    pub fn sweeps(&self) -> Result<Groups<Point>> {
         let sweep = |entry: &String| {
             let (key, values) = values(entry)?;
-            let point = |value: &str| {
-                Ok((value.to_owned(), self.job(era, self.tuned(era), &[format!("{key}={value}")])?))
-            };
+            let point =
+                |value: &str| Ok((value.to_owned(), self.seeds(&self.era, Some(format!("{key}={value}")))?));
             Ok((key.to_owned(), values.into_iter().map(point).collect::<Result<_>>()?))
         };
         self.recipe.study.sweeps.iter().map(sweep).collect()
@@ -205,7 +149,7 @@ impl<'a> RowPlan<'a> {
     /// As far as it is known before tuning. Some are the same row.
     pub fn every_job(&self) -> Result<Vec<Job>> {
         let tuning = self.tuning()?.into_iter().flat_map(|(_, all)| all).map(|(_, job)| job);
-        let sweeps = self.sweeps()?.into_iter().flat_map(|(_, all)| all).map(|(_, job)| job);
+        let sweeps = self.sweeps()?.into_iter().flat_map(|(_, all)| all).flat_map(|(_, jobs)| jobs);
         Ok(tuning.chain(self.methods()?.into_iter().flat_map(|(_, all)| all)).chain(sweeps).collect())
     }
 }
@@ -236,7 +180,7 @@ mod tests {
         let (dpo, cross_entropy) = (2f64.ln(), 4f64.ln());
         // Two uniform softmax heads have κ = ½ and u = 0.
         for (name, expected) in [
-            (DTA, dpo + 2.0 + 0.5 * cross_entropy),
+            ("DTA", dpo + 2.0 + 0.5 * cross_entropy),
             ("SFT", 2.0),
             ("CE only", 1.5 * dpo + 2.0 + 0.2 * cross_entropy),
         ] {

@@ -15,8 +15,17 @@ use shared::Quadrant;
 use support::{Result, files};
 
 /// The recipe's keys that decide the labels.
-pub const KEYS: &[&str] =
-    &["model", "quantisation.", "data.", "corpus.", "matching.", "judge.model", "prompt.", "label."];
+pub const KEYS: &[&str] = &[
+    "model",
+    "compute",
+    "quantisation.",
+    "data.",
+    "corpus.",
+    "matching.",
+    "judge.model",
+    "prompt.",
+    "label.",
+];
 
 pub struct Questions {
     pub split: Split,
@@ -28,9 +37,8 @@ pub struct Questions {
 
 impl Questions {
     /// With the recipe and its model, as they were fitted to them.
-    pub fn read(recipe: Recipe, machine: &Machine) -> Result<(Recipe, Backbone, Self)> {
-        let Setup { mut recipe, mut backbone, split } =
-            Setup::read(recipe, Answers::Required, Some(machine))?;
+    pub fn read(recipe: Recipe, machine: Option<&Machine>) -> Result<(Recipe, Backbone, Self)> {
+        let Setup { mut recipe, mut backbone, split } = Setup::read(recipe, Answers::Required, machine)?;
         let seen = split.training.iter().chain(&split.held_out);
         let mut shifted =
             Split::beside(&recipe, &recipe.study.shifted_test, recipe.data.test_questions, seen)
@@ -63,6 +71,16 @@ impl Questions {
             parts.chain(["test", "shifted_test"].into_iter().zip(sets.iter().map(|(_, records)| records)));
         let hashes = parts.map(|(name, records)| (name.to_owned(), hash(records))).collect();
         Ok((recipe, backbone, Self { split, sets, hashes }))
+    }
+
+    pub fn tested(&self) -> impl Iterator<Item = &Record> {
+        self.sets.iter().flat_map(|(_, records)| records)
+    }
+
+    /// Whether two methods' answers can be paired. Their passages and their quadrants may differ.
+    pub fn tests_as(&self, other: &Self) -> bool {
+        let asked = |record: &Record| (record.query.id.clone(), record.query.question.clone());
+        self.sets.len() == other.sets.len() && self.tested().map(asked).eq(other.tested().map(asked))
     }
 }
 

@@ -1,17 +1,17 @@
 //! A finished row: what one method said to each test question, in a small file.
 
-use std::path::Path;
+use std::{path::Path, rc::Rc};
 
 use pipeline::html::rounded;
 use pipeline::matcher::Matcher;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use shared::{
-    PerQuadrant, Quadrant, answers,
+    Opinion, PerQuadrant, Quadrant, answers,
     metrics::{Outcome, Response},
     objective::HeadKind,
     selective::Scored,
 };
-use support::{Result, files, refuse};
+use support::{Error, Result, files, refuse};
 
 use crate::questions::{Part, Questions};
 
@@ -33,14 +33,19 @@ pub struct Row {
 pub struct Method {
     pub name: String,
     pub rows: Vec<Row>,
+    pub first_seed: u32,
+    pub questions: Rc<Questions>,
 }
 
 impl Method {
     /// The rows to compare with `other`. A trained method meets only its own seeds, or the luck of the
     /// rest would count as its effect.
     pub fn rows_beside(&self, other: &Self) -> &[Row] {
-        let is_trained = !other.rows[0].loss.is_empty();
-        self.rows.get(..other.rows.len()).filter(|_| is_trained).unwrap_or(&self.rows)
+        self.rows.get(..other.rows.len()).filter(|_| other.is_trained_here()).unwrap_or(&self.rows)
+    }
+
+    pub fn is_trained_here(&self) -> bool {
+        !self.rows[0].loss.is_empty()
     }
 }
 
@@ -77,6 +82,11 @@ impl From<Answered> for Stored {
 }
 
 impl Answered {
+    /// Of the `rag` head and then the `param` head, as far as the method has them.
+    pub fn opinions(&self, kind: Option<HeadKind>) -> Vec<Opinion> {
+        self.said.logits.iter().filter_map(|&logits| Some(kind?.opinion(logits))).collect()
+    }
+
     /// Of each quadrant, by the head at this place in `logits`.
     pub fn chances(&self, kind: HeadKind, head: usize) -> Option<PerQuadrant> {
         self.said.logits.get(head).map(|&logits| kind.probabilities(logits))
@@ -110,6 +120,10 @@ pub fn read_file<T: DeserializeOwned>(path: &Path, fits: impl Fn(&T) -> bool) ->
         Err(newer @ model::Error::NewerFormat { .. }) => Err(newer.into()),
         _ => refuse!("{} is damaged. Copy it again, or delete it to have it made anew", path.display()),
     }
+}
+
+pub fn vanished(path: &Path) -> Error {
+    Error::Failure(format!("{} was removed while the study ran. Run it again", path.display()))
 }
 
 impl Row {

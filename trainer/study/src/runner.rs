@@ -1,137 +1,141 @@
 //! Makes the rows that a study's folder lacks, and then its report.
 
-use backbone::{Backbone, Machine, public_name};
+use std::fs;
+
+use backbone::{Machine, public_name};
 use pipeline::{
+    history::Entry,
+    jobs,
     options::RunOptions,
     recipe::Recipe,
-    run_folder::{ADAPTER, LABELLED, REPORT, RunFolder},
+    run_folder::{PAGE, RECIPE, REPORT},
 };
-use records::Record;
+use serde_json::{Value, json};
 use support::{Result, files, refuse};
-use tracing::info;
 
 use crate::{
-    analysis, estimate,
+    analysis,
+    definition::Kind,
+    estimate,
     experiment::Experiment,
     options::StudyOptions,
     outside,
-    plan::{Job, Kind, RowPlan},
+    plan::RowPlan,
     questions::{KEYS, Questions},
     render,
-    report::{Report, Sweep, Trial},
-    row::{Method, Row},
-    trained, untrained,
+    report::{MadeWith, Report, Trial},
+    row::Method,
+    study::Study,
 };
-
-struct Study<'a> {
-    recipe: &'a Recipe,
-    machine: &'a Machine,
-    folder: &'a RunFolder,
-    backbone: Backbone,
-    questions: Questions,
-}
 
 /// Returns the tables of scores, unless only an estimate was asked for.
 pub fn run(shared: RunOptions, options: &StudyOptions) -> Result<Option<String>> {
     let (recipe, out) = options.recipe_and_folder(shared.clone())?;
-    let (machine, out) = (&shared.machine(recipe.needs_cuda)?, out.as_path());
-    if !recipe.from.is_empty() || recipe.reading.is_wanted() {
-        refuse!(
-            "a study trains every row from the backbone. Leave out `from` and the reading stage, or use `era run`"
-        );
-    }
-    // A wrong row's name should cost no download.
-    RowPlan::new(&recipe)?;
-    let (recipe, backbone, questions) = Questions::read(recipe, machine)?;
-    let (recipe, mut plan) = (&recipe, RowPlan::new(&recipe)?);
-    let outside =
-        options.add.iter().map(|entry| outside::read(entry, &questions, out)).collect::<Result<Vec<_>>>()?;
-    if out.join(ADAPTER).exists() || out.join(LABELLED).exists() {
-        refuse!("{} holds a run, whose report the study would replace. Choose another --out", out.display());
-    }
-    let folder = &if options.estimate { RunFolder::untouched(out) } else { RunFolder::open(out, recipe)? };
-    let study = Study { recipe, machine, folder, backbone, questions };
-    let mut experiment = Experiment::new(&study.backbone, recipe, &study.questions, folder)?;
-    estimate::announce(&experiment, &plan)?;
     if options.estimate {
-        return Ok(None);
+        return estimate::alone(recipe, &shared, &out).map(|()| None);
     }
-    experiment.labeller.keeping(folder)?;
-    folder.save_recipe(recipe)?;
-    let tested = study.questions.sets.iter().flat_map(|(_, records)| records);
-    folder.save_test_questions(&files::json_lines(tested.map(Record::as_read)))?;
+    let machine = shared.machine(recipe.needs_cuda)?;
+    let (recipe, backbone, questions) = Questions::read(recipe, Some(&machine))?;
+    require_one_test(&recipe, &questions, &machine)?;
+    let outside = outside::read(&options.add, &backbone, &recipe, &questions, &out)?;
+    let entry = Entry::new(&shared.program, Some(&machine));
+    let study = Study::open(&out, (recipe, backbone, questions), &entry)?;
+    let (mut plan, experiment) = (RowPlan::new(&study.recipe)?, &mut study.experiment()?);
+    estimate::announce(experiment, &plan)?;
 
+    let trials = tune(&study, experiment, &mut plan)?;
+    study.work_on(experiment, plan.every_job()?)?;
+    let mut methods = Vec::new();
+    for (name, jobs) in plan.methods()? {
+        methods.push(study.method(experiment, name, &jobs)?);
+    }
+    for system in outside {
+        methods.push(system.mark(experiment, study.questions.clone())?);
+    }
+    let mut sweeps = Vec::new();
+    for (key, points) in plan.sweeps()? {
+        let point = |(value, jobs): (String, Vec<_>)| {
+            Ok((value.clone(), study.method(experiment, format!("ERA, {key}={value}"), &jobs)?))
+        };
+        let points = points.into_iter().map(point).collect::<Result<Vec<_>>>()?;
+        sweeps.push((key, points));
+    }
+    write_report(&study, &methods, &sweeps, trials, entry).map(Some)
+}
+
+/// Variants stand in one table, so they must answer the same questions.
+fn require_one_test(recipe: &Recipe, questions: &Questions, machine: &Machine) -> Result<()> {
+    for (name, jobs) in RowPlan::new(recipe)?.methods()? {
+        if let Some(key) = jobs[0].recipe.differing_key(recipe, KEYS)
+            && !Questions::read(jobs[0].recipe.clone(), Some(machine))?.2.tests_as(questions)
+        {
+            refuse!(
+                "with its {key}, {name} has other test questions than the study. Name them in data.test, or sweep that key"
+            );
+        }
+    }
+    Ok(())
+}
+
+fn tune(study: &Study, experiment: &mut Experiment<'_>, plan: &mut RowPlan<'_>) -> Result<Vec<Trial>> {
+    let tuning = plan.tuning()?;
+    // These fill the wait for another process's trials.
+    let untrained = plan.every_job()?.into_iter().filter(|job| matches!(job.kind, Kind::Untrained(_)));
+    study.work_on(
+        experiment,
+        tuning.iter().flat_map(|(_, all)| all).map(|(_, job)| job.clone()).chain(untrained),
+    )?;
     let mut trials = Vec::new();
-    for (name, candidates) in plan.tuning()? {
+    for (method, candidates) in tuning {
         let mut tried = Vec::new();
         for (settings, job) in candidates {
-            tried.push(Trial {
-                method: name,
-                settings,
-                held_out_overall_f1: study.row(&mut experiment, &job)?.held_out_f1,
-                chosen: false,
-            });
+            let held_out_overall_f1 = study.method(experiment, method.clone(), &[job])?.rows[0].held_out_f1;
+            tried.push(Trial { method: method.clone(), settings, held_out_overall_f1, chosen: false });
         }
         if let Some(best) =
             tried.iter_mut().rev().max_by(|a, b| a.held_out_overall_f1.total_cmp(&b.held_out_overall_f1))
         {
             best.chosen = true;
-            plan.choose(name, best.settings.clone());
+            plan.choose(method, best.settings.clone());
         }
         trials.extend(tried);
     }
-    let mut methods = Vec::new();
-    for (name, jobs) in plan.methods()? {
-        let rows = jobs.iter().map(|job| study.row(&mut experiment, job)).collect::<Result<_>>()?;
-        methods.push(Method { name: name.into(), rows });
-    }
-    for system in outside {
-        methods.push(system.mark(&mut experiment)?);
-    }
-    let mut sweeps = Vec::new();
-    for (key, points) in plan.sweeps()? {
-        let point = |(value, job): (String, Job)| Ok((value, study.row(&mut experiment, &job)?));
-        sweeps.push(Sweep::new(key, points.into_iter().map(point).collect::<Result<_>>()?, recipe));
-    }
+    Ok(trials)
+}
 
-    let base = public_name(&study.backbone.base.identity);
-    let report = Report::new(&methods, sweeps, trials, &study.questions, &base, recipe);
+fn write_report(
+    study: &Study,
+    methods: &[Method],
+    sweeps: &[(String, Vec<(String, Method)>)],
+    trials: Vec<Trial>,
+    entry: Entry,
+) -> Result<String> {
+    let Study { recipe, folder, .. } = study;
+    let (base, made_with) = (public_name(&study.backbone.base.identity), MadeWith::from(entry));
+    let report = Report::new(methods, sweeps, trials, &study.questions, (&base, &made_with), recipe);
+    let errors = if recipe.study.list_errors { analysis::errors(methods) } else { Vec::new() };
+    let _lock = folder.wait_for_shards()?;
+    // Another release may score otherwise, and then nothing could make its report again.
+    let earlier =
+        fs::read(folder.path(REPORT)).ok().and_then(|json| serde_json::from_slice::<Value>(&json).ok());
+    if earlier.is_some_and(|earlier| {
+        ["version", "commit"].iter().any(|key| earlier["made_with"][key] != json!(made_with)[key])
+    }) {
+        [REPORT, PAGE].into_iter().try_for_each(|name| folder.keep_copy(name))?;
+    }
     files::write(&folder.path(REPORT), files::json_line(&report).as_bytes())?;
-    let errors =
-        if recipe.study.list_errors { analysis::errors(&methods, &study.questions) } else { Vec::new() };
-    render::write(&report, &errors, folder).map(Some)
+    let swept = sweeps.iter().flat_map(|(_, points)| points).map(|(_, method)| method);
+    render::write(&report, methods.iter().chain(swept), &errors, folder)
 }
 
-impl Study<'_> {
-    /// A sweep of the model, the data or the labelling gets an experiment of its own.
-    fn row(&self, experiment: &mut Experiment<'_>, job: &Job) -> Result<Row> {
-        if job.recipe.differing_key(self.recipe, KEYS).is_none() {
-            return row_on(experiment, job);
+/// What a run or a study of the recipe would download, its variants and sweeps included.
+pub fn fetch(options: &RunOptions) -> Result<()> {
+    let saved = options.out.as_ref().map(|out| out.join(RECIPE)).filter(|path| path.is_file());
+    let mut recipes = vec![options.recipe_or(saved)?];
+    for job in RowPlan::new(&recipes[0].clone())?.every_job()? {
+        if recipes.iter().all(|known| job.recipe.differing_key(known, KEYS).is_some()) {
+            recipes.push(job.recipe);
         }
-        let mut recipe = job.recipe.clone();
-        recipe.seed = self.recipe.seed;
-        let (recipe, backbone, questions) = Questions::read(recipe, self.machine)?;
-        let is_same_model = backbone.fingerprint() == self.backbone.fingerprint();
-        let mut experiment = Experiment::new(
-            if is_same_model { &self.backbone } else { &backbone },
-            &recipe,
-            &questions,
-            self.folder,
-        )?;
-        experiment.labeller.keeping(self.folder)?;
-        row_on(&mut experiment, job)
     }
-}
-
-fn row_on(experiment: &mut Experiment<'_>, job: &Job) -> Result<Row> {
-    let path = experiment.row_path(job);
-    if let Some(row) = Row::read(&path, experiment.questions)? {
-        return Ok(row);
-    }
-    info!("Row: {}", job.title);
-    let row = match job.kind {
-        Kind::Untrained(baseline) => untrained::row(experiment, baseline)?,
-        Kind::Trained(_) => trained::row(experiment, job, &path)?,
-    };
-    row.write(&path).map(|()| row)
+    recipes.iter().try_for_each(jobs::fetch)
 }

@@ -9,8 +9,8 @@ use shared::answers;
 use support::{Result, files};
 
 use crate::{
+    definition::Baseline,
     experiment::Experiment,
-    plan::Baseline,
     questions::Part,
     row::{Reply, Row, mark},
 };

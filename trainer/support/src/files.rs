@@ -2,7 +2,7 @@
 
 use std::{
     env,
-    fs::{self, File},
+    fs::{self, File, TryLockError},
     io::{self, Write},
     path::{Path, PathBuf},
 };
@@ -76,6 +76,12 @@ pub fn wait_for_lock(path: &Path) -> Result<File> {
     // Some network file systems have no locks. That is no reason to stop.
     file.lock().ok();
     Ok(file)
+}
+
+/// `None` if another process holds it.
+pub fn lock_if_free(path: &Path) -> Result<Option<File>> {
+    let file = lock_file(path)?;
+    Ok((!matches!(file.try_lock(), Err(TryLockError::WouldBlock))).then_some(file))
 }
 
 /// A kill at any moment leaves the old file or the new one, whole.

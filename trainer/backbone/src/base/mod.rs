@@ -37,9 +37,25 @@ pub struct Base {
 }
 
 impl Base {
-    /// `name` is a folder or a hub id.
+    /// `name` is a folder, a hub id, or `ID@REVISION`.
     pub fn find(name: &str) -> Result<Self> {
         Self::at_revision(name, None)
+    }
+
+    /// Whether [`Self::find`] would download no weights.
+    pub fn is_here(name: &str) -> bool {
+        let has_weights = |source: &Source| {
+            shard_names(source).is_ok_and(|names| names.iter().all(|name| source.has(name)))
+        };
+        Source::cached(name).is_some_and(|source| {
+            (source.has(SINGLE_SHARD) || source.has(SHARD_INDEX)) && has_weights(&source)
+        })
+    }
+
+    /// A hub's model as `ID@COMMIT`.
+    pub fn pinned(name: &str) -> Result<String> {
+        let source = Source::open(name, None)?;
+        Ok(BaseModel { model: source.name(), revision: source.commit(), fingerprint: String::new() }.pinned())
     }
 
     /// It downloads no weights.
@@ -55,7 +71,8 @@ impl Base {
         {
             return Err(is_another(name, wanted));
         }
-        let mut base = Self::find(name)?;
+        let is_at_hand = moved_to.is_none() && Self::is_here(&wanted.pinned());
+        let mut base = Self::at_revision(name, wanted.revision.as_deref().filter(|_| is_at_hand))?;
         if let (None, Some(revision)) = (moved_to, &wanted.revision)
             && base.identity.fingerprint != wanted.fingerprint
         {
@@ -82,7 +99,7 @@ impl Base {
         let probes = shards.iter().map(|path| probe(path).map_err(|error| files::unreadable(path, &error)));
         let probes = probes.collect::<Result<Vec<_>>>()?;
         let fingerprint = fingerprint(&config_json, &tokenizer, &probes);
-        let identity = BaseModel { model: name.to_owned(), revision: source.commit(), fingerprint };
+        let identity = BaseModel { model: source.name(), revision: source.commit(), fingerprint };
         Ok(Self { identity, config, source, tokenizer, shards })
     }
 

@@ -11,16 +11,35 @@ pub enum Source {
 }
 
 impl Source {
+    /// `commit` wins over a revision in `name`.
     pub fn open(name: &str, commit: Option<&str>) -> Result<Self> {
         if Path::new(name).is_dir() {
             return Ok(Self::Folder(name.into()));
         }
-        if !hub::is_id(name) {
+        let Some((id, revision)) = hub::id_and_revision(name) else {
             refuse!(
-                "the model {name:?} is not a folder. Give --model a folder with config.json, or a hub id (owner/name)"
+                "the model {name:?} is not a folder. Give --model a folder with config.json, or a hub id (owner/name or owner/name@revision)"
             );
+        };
+        Ok(Self::Hub(Repository::open(id, commit.or(revision))?))
+    }
+
+    /// With no request to the hub.
+    pub fn cached(name: &str) -> Option<Self> {
+        let of_the_hub = || {
+            hub::id_and_revision(name)
+                .and_then(|(id, revision)| Repository::cached(id, revision))
+                .map(Self::Hub)
+        };
+        if Path::new(name).is_dir() { Some(Self::Folder(name.into())) } else { of_the_hub() }
+    }
+
+    /// Without a revision.
+    pub fn name(&self) -> String {
+        match self {
+            Self::Folder(folder) => folder.display().to_string(),
+            Self::Hub(repository) => repository.id().to_owned(),
         }
-        Ok(Self::Hub(Repository::open(name, commit)?))
     }
 
     fn folder(&self) -> &Path {
@@ -39,10 +58,7 @@ impl Source {
     pub fn optional(&self, name: &str) -> Result<Option<PathBuf>> {
         match self {
             Self::Folder(folder) => Ok(self.has(name).then(|| folder.join(name))),
-            Self::Hub(repository) => match repository.fetch(name) {
-                Err(hub::Error::Missing(_)) => Ok(None),
-                fetched => Ok(Some(fetched?)),
-            },
+            Self::Hub(repository) => Ok(repository.fetch_optional(name)?),
         }
     }
 

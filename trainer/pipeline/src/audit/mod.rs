@@ -11,7 +11,7 @@ use shared::{
 };
 use support::{Result, files};
 
-use crate::html;
+use crate::{html, spreadsheet};
 
 pub const FILES: [&str; 2] = ["audit.html", "audit.csv"];
 
@@ -54,12 +54,6 @@ struct Finding {
 
 #[derive(Default)]
 pub struct Audit(Vec<Finding>);
-
-/// A spreadsheet would run a cell that starts with one of these.
-fn as_text(cell: &str) -> String {
-    let is_formula = cell.trim_start().starts_with(['=', '+', '-', '@']) || cell.starts_with(['\t', '\r']);
-    if is_formula { format!("'{cell}") } else { cell.to_owned() }
-}
 
 impl Audit {
     /// A query with no response adds nothing.
@@ -104,16 +98,12 @@ impl Audit {
         let values = context! { log, responses => self.0.len(), rate => format!("{:.1}%", 100.0 * self.failure_rate()), groups => Cause::ALL.map(group) };
         files::write(&folder.join(FILES[0]), html::render(include_str!("page.html"), values).as_bytes())?;
 
-        // Without the BOM, Excel would not take it for UTF-8.
-        let mut table = csv::Writer::from_writer("\u{feff}".as_bytes().to_vec());
-        for one in &self.0 {
+        let row = |one: &Finding| {
             let [id, question, response, passages_say, evidence, source] =
                 [&one.id, &one.question, &one.response, &one.passages_say, &one.evidence, &one.source]
-                    .map(|cell| as_text(cell));
-            table
-                .serialize(Finding { id, question, response, passages_say, evidence, source, ..*one })
-                .expect("writing to memory cannot fail");
-        }
-        files::write(&folder.join(FILES[1]), &table.into_inner().expect("writing to memory cannot fail"))
+                    .map(|cell| spreadsheet::as_text(cell));
+            Finding { id, question, response, passages_say, evidence, source, ..*one }
+        };
+        spreadsheet::write(&folder.join(FILES[1]), self.0.iter().map(row))
     }
 }

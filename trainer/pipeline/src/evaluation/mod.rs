@@ -31,6 +31,7 @@ use self::{
 use crate::{
     label::{Labelled, Labeller},
     matcher::Matcher,
+    outside::Host,
     recipe::Recipe,
     run_folder::{ADAPTER, BACKBONE_PREDICTIONS, EVALUATIONS, PAGE, PREDICTIONS, REPORT, RunFolder},
     shard::Shard,
@@ -53,6 +54,8 @@ pub struct Options {
     pub other_test: Option<String>,
     /// The recipe that made the adapter is not known.
     pub is_stray: bool,
+    /// Only for a model that another tool trained.
+    pub host: Option<Host>,
 }
 
 /// What an evaluation found.
@@ -101,13 +104,14 @@ pub fn run_shard(
     split: &Split,
     folder: &RunFolder,
     shard: Shard,
+    options: Options,
 ) -> Result<()> {
     let mut part = split.part(shard);
     // Every shard needs the whole tuning. Each does its own part first, and then what the others have not.
     TunedBackbone::tune(labeller, &part)?;
     labeller.keeping(folder)?;
     part.held_out = split.held_out.clone();
-    evaluate(labeller, adapter, &part, folder, Options::default())?;
+    evaluate(labeller, adapter, &part, folder, Options { rival: None, ..options })?;
     info!("Shard {shard} is done. When all are, the same command without --shard writes the report");
     Ok(())
 }
@@ -156,16 +160,18 @@ fn evaluate(
     adapter: &StoredAdapter,
     split: &Split,
     folder: &RunFolder,
-    Options { limit, rival, .. }: Options,
+    Options { limit, rival, host, .. }: Options,
 ) -> Result<Results> {
     let Labeller { backbone, recipe, .. } = *labeller;
     // A damaged adapter should stop the work before the backbone's share of it.
-    let method = adapter.method(&adapter.weights(backbone)?);
+    let own = host.as_ref().and_then(|host| host.backbone.as_ref()).unwrap_or(backbone);
+    let method = adapter.method(&adapter.weights(own)?);
+    let (method, has_heads) = host.as_ref().map_or((method, true), |host| (host.kind, false));
     let labelled = labeller.quadrants(&split.test, "test")?;
     let baseline = TunedBackbone::tune(labeller, split)?;
     let (said, backbone_scored) =
         baseline.answer(labeller, "Testing the backbone", &split.test, &labelled)?;
-    let assessments = assess(backbone, adapter, recipe, &split.test, folder, &format!("Testing {method}"))?;
+    let assessments = assess(own, adapter, recipe, &split.test, folder, &format!("Testing {method}"))?;
     let era_scored = scored(&labeller.matcher, &split.test, &labelled, &assessments)?;
 
     let is_marked = recipe.matching.answers != AnswerMatcher::Mixed;
@@ -182,7 +188,8 @@ fn evaluate(
         if let Some(confidence) = era.threshold {
             assessment.withhold_below(confidence);
         }
-        let prediction = Prediction::new(record, quadrant, assessment.answer.clone(), Some(assessment));
+        let prediction =
+            Prediction::new(record, quadrant, assessment.answer.clone(), has_heads.then_some(assessment));
         era.add(era_scored[at], prediction);
 
         let answer = Some(text.as_str()).filter(|text| !answers::is_abstention(text));
@@ -191,12 +198,13 @@ fn evaluate(
         cases.push(Case { record, quadrant, passages, era: &assessments[at], backbone, backbone_abstained });
     }
     let (seed, answered_in) = (recipe.seed.into(), backbone.paths()?.inference.to_string());
-    let against =
-        rival.map(|rival| rival.compare(&cases, &era.outcomes(), &labeller.matcher, seed)).transpose()?;
+    let against = rival
+        .map(|rival| rival.compare(&cases, has_heads, &era.outcomes(), &labeller.matcher, seed))
+        .transpose()?;
     Ok(Results {
         untrained,
         era,
-        signals: signals::measure(&cases, method, seed),
+        signals: if has_heads { signals::measure(&cases, method, seed) } else { Vec::new() },
         against,
         baseline,
         limit,

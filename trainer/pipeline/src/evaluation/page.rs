@@ -19,10 +19,11 @@ use crate::{
 /// Steps are averaged down to so many points, since one step's loss is mostly noise.
 const POINTS: usize = 60;
 
-const CURVES: [(&str, &[&str]); 3] = [
-    ("Loss", &["loss", "sft", "dpo"]),
-    ("The heads' losses", &["edl_rag", "edl_param"]),
-    ("Uncertainty and conflict", &["u_rag", "u_param", "kappa"]),
+/// Each one's title, what it measures, and its keys in the log.
+const CURVES: [(&str, &str, &[&str]); 3] = [
+    ("Loss", "Loss", &["loss", "sft", "dpo"]),
+    ("The heads' losses", "Loss", &["edl_rag", "edl_param"]),
+    ("Uncertainty and conflict", "Mass", &["u_rag", "u_param", "kappa"]),
 ];
 
 /// Each with what may help.
@@ -73,10 +74,10 @@ fn curves(log: &Path, stage: &str) -> Vec<Plot> {
             .map(|some| [mean(some, "step"), mean(some, key)])
             .collect()
     };
-    let plot = |(title, keys): (&str, &[&'static str])| {
+    let plot = |(title, measure, keys): (&str, &str, &[&'static str])| {
         let mut series: Vec<_> = keys.iter().map(|&key| (key, curve(key))).collect();
         series.retain(|(_, points)| points.iter().any(|point| point[1] != 0.0));
-        (!series.is_empty()).then(|| Plot::lines(&format!("{stage}: {title}"), "Step", &series))
+        (!series.is_empty()).then(|| Plot::lines(&format!("{stage}: {title}"), ["Step", measure], &series))
     };
     CURVES.into_iter().filter_map(plot).collect()
 }
@@ -100,11 +101,12 @@ pub fn render(results: &Results, model: &str, summary: &str, run: Option<&Path>)
         )
     });
     let risks: Vec<_> = risks.into_iter().filter(|(_, points)| !points.is_empty()).collect();
-    let mut plots = vec![Plot::lines("Errors among answers", "Share of questions answered", &risks)];
+    let mut plots = vec![Plot::risks(&risks)];
     if let Some(run) = run {
         plots.extend(curves(&run.join(TRAINING_LOG), "Training"));
         plots.extend(curves(&run.join(READING).join(TRAINING_LOG), "Reading").into_iter().take(1));
     }
+    let plots: Vec<String> = plots.iter().map(Plot::svg).collect();
     let outcomes = results.era.outcomes();
     let group = |(at, (name, remedy))| {
         let cases =

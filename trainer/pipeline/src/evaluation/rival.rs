@@ -9,12 +9,20 @@ use support::{Result, refuse};
 
 use super::{
     difference::Difference,
+    score::answer_of,
     signals::{self, Case, Signal},
 };
 use crate::{matcher::Matcher, run_folder::PREDICTIONS};
 
 /// For each test question. The quadrants are its own, since another backbone knows other things.
-pub struct Rival(Vec<(Quadrant, Assessment)>);
+pub struct Rival(Vec<Said>);
+
+struct Said {
+    quadrant: Quadrant,
+    answer: Option<String>,
+    /// A model with no heads has none.
+    assessment: Option<Assessment>,
+}
 
 /// This adapter minus the rival.
 #[derive(Serialize)]
@@ -45,11 +53,10 @@ impl Rival {
             );
         }
         let parse = |line: &Line| {
-            let assessment = line.get("assessment").and_then(|value| Assessment::deserialize(value).ok());
-            Ok((
-                line.quadrant()?,
-                assessment.ok_or_else(|| line.bad_field("assessment", "`era eval` writes it"))?,
-            ))
+            let assessment = line.get("assessment").map(Assessment::deserialize).transpose();
+            let assessment =
+                assessment.map_err(|_| line.bad_field("assessment", "as `era eval` writes it"))?;
+            Ok(Said { quadrant: line.quadrant()?, answer: answer_of(line)?, assessment })
         };
         lines.into_iter().map(parse).collect::<Result<_>>().map(Self)
     }
@@ -57,23 +64,26 @@ impl Rival {
     pub fn compare(
         &self,
         ours: &[Case<'_>],
+        has_heads: bool,
         outcomes: &[Outcome],
         matcher: &Matcher,
         seed: u64,
     ) -> Result<Comparison> {
-        let theirs: Vec<Case<'_>> = ours
-            .iter()
-            .zip(&self.0)
-            .map(|(case, (quadrant, era))| Case { quadrant: *quadrant, era, ..*case })
+        let both = || ours.iter().zip(&self.0);
+        let right = matcher.accepted(both().map(|(case, said)| (case.record, said.answer.as_deref())))?;
+        let marked =
+            |(said, right): (&Said, bool)| Outcome::marked(said.quadrant, said.answer.as_deref(), right);
+        let their_outcomes: Vec<Outcome> = self.0.iter().zip(right).map(marked).collect();
+        let theirs: Option<Vec<Case<'_>>> = both()
+            .map(|(case, said)| {
+                Some(Case { quadrant: said.quadrant, era: said.assessment.as_ref()?, ..*case })
+            })
             .collect();
-        let right = matcher.accepted(theirs.iter().map(|case| (case.record, case.era.answer.as_deref())))?;
-        let marked = |(case, right): (&Case<'_>, bool)| {
-            Outcome::marked(case.quadrant, case.era.answer.as_deref(), right)
-        };
-        let their_outcomes: Vec<Outcome> = theirs.iter().zip(right).map(marked).collect();
         Ok(Comparison {
             difference: Difference::new(outcomes, &their_outcomes, seed),
-            signals: signals::differences(ours, &theirs, seed),
+            signals: theirs
+                .filter(|_| has_heads)
+                .map_or(Vec::new(), |theirs| signals::differences(ours, &theirs, seed)),
         })
     }
 }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use backbone::StoredAdapter;
 use records::{Answers, Record, read_records};
-use support::{Result, files};
+use support::{Result, files, refuse};
 use tracing::info;
 
 use crate::{
@@ -12,9 +12,10 @@ use crate::{
     label::Labeller,
     memory,
     options::{LABEL, RUNS, RunOptions, TRAINING, require_same},
+    outside::Outside,
     recipe::Recipe,
-    run_folder::{self, ADAPTER, LABELLED, PAIRS, RECIPE, RunFolder},
-    setup,
+    run_folder::{self, ADAPTER, LABELLED, PAIRS, RECIPE},
+    setup::{self, Setup},
     shard::Shard,
     split::Split,
 };
@@ -100,12 +101,18 @@ pub fn evaluate(
     if adapter.is_some() || shipped {
         options.out.get_or_insert_with(|| Path::new(RUNS).join("eval"));
     }
-    let (out, home) = (options.folder(), Some(home.as_path()).filter(|_| !shipped));
+    let home = Some(home.as_path()).filter(|_| !shipped);
+    if let Some(outside) = home.map(Outside::find).transpose()?.flatten() {
+        if max_error.is_some() {
+            refuse!("--max-error needs an adapter that ERA has calibrated. Leave it out");
+        }
+        return evaluate_outside(&options, outside, against, shard);
+    }
     let adapter = StoredAdapter::named(home)?;
     let limit = max_error.map(|limit| evaluation::error_limit(&adapter.card, limit)).transpose()?;
     let origin = home.map(Origin::of_adapter_in).transpose()?.flatten();
     let mut recipe = recipe_for(options.clone(), origin.as_ref())?;
-    recipe.model = options.model.clone().unwrap_or_else(|| adapter.card.base.model.clone());
+    recipe.model = options.model.clone().unwrap_or_else(|| adapter.card.base.pinned());
     recipe.quantisation = adapter.card.quantisation;
     let machine = options.machine(recipe.needs_cuda)?;
 
@@ -128,20 +135,59 @@ pub fn evaluate(
     let mut backbone = adapter.load_backbone(options.model.as_deref(), recipe.compute, &machine)?;
     memory::require_room(&machine, &recipe, &backbone.base.config)?;
     setup::fit_split(&mut split, &mut backbone, &mut recipe)?;
+    let asked = evaluation::Options { limit, is_stray: origin.is_none(), ..Default::default() };
+    report(&options, Setup { recipe, backbone, split }, &adapter, asked, against, shard)
+}
+
+/// An adapter's base is `--model`, or the one that it names. A checkpoint is compared with `--model`, or with the named recipe's, or with itself.
+fn evaluate_outside(
+    options: &RunOptions,
+    mut outside: Outside,
+    against: Option<PathBuf>,
+    shard: Option<Shard>,
+) -> Result<Option<Evaluation>> {
+    let (mut recipe, has_recipe) = (options.recipe()?, options.recipe.is_some());
+    match (&options.model, &outside.model) {
+        (Some(_), _) if outside.is_adapter() => outside.model = None,
+        (None, Some(named)) if outside.is_adapter() => recipe.model.clone_from(named),
+        (None, Some(named)) if !has_recipe => {
+            info!(
+                "The checkpoint is its own backbone. To compare it with the model that it was trained from, give --model"
+            );
+            recipe.model.clone_from(named);
+        }
+        (None, None) if !has_recipe => {
+            refuse!("the base that the adapter names is not here. Give it with --model")
+        }
+        _ => {}
+    }
+    let machine = options.machine(recipe.needs_cuda)?;
+    let setup = Setup::read(recipe, Answers::Required, Some(&machine))?;
+    let (adapter, host) = outside.load(&setup.backbone, &setup.recipe)?;
+    let asked = evaluation::Options { is_stray: true, host: Some(host), ..Default::default() };
+    report(options, setup, &adapter, asked, against, shard)
+}
+
+fn report(
+    options: &RunOptions,
+    Setup { recipe, backbone, mut split }: Setup,
+    adapter: &StoredAdapter,
+    mut asked: evaluation::Options,
+    against: Option<PathBuf>,
+    shard: Option<Shard>,
+) -> Result<Option<Evaluation>> {
     split.tune_fairly(&recipe);
-    let rival = against
+    asked.rival = against
         .map(|path| Rival::read(&path, &split.test).map_err(|error| error.at("--against")))
         .transpose()?;
-
+    let out = options.folder();
     let of_the_folder = Origin::of_adapter_in(&out)?.filter(|_| out.join(ADAPTER).exists());
-    let other_test = of_the_folder.and_then(|own| other_test(&recipe, &own.recipe));
+    asked.other_test = of_the_folder.and_then(|own| other_test(&recipe, &own.recipe));
     let mut labeller = Labeller::new(&backbone, &recipe)?;
-    let folder = RunFolder::open_shared(&out, &recipe, shard.map(|shard| ("eval", shard)))?;
-    let options = evaluation::Options { limit, rival, other_test, is_stray: origin.is_none() };
+    let folder = options.open(&recipe, shard.map(|shard| ("eval", shard)), backbone.machine.as_ref())?;
+    let labeller = labeller.keeping(&folder)?;
     match shard {
-        Some(shard) => {
-            evaluation::run_shard(labeller.keeping(&folder)?, &adapter, &split, &folder, shard).map(|()| None)
-        }
-        None => evaluation::run(labeller.keeping(&folder)?, &adapter, &split, &folder, options).map(Some),
+        Some(shard) => evaluation::run_shard(labeller, adapter, &split, &folder, shard, asked).map(|()| None),
+        None => evaluation::run(labeller, adapter, &split, &folder, asked).map(Some),
     }
 }

@@ -22,7 +22,7 @@ use crate::{
     reading,
     recipe::Recipe,
     retriever::Retriever,
-    run_folder::{LABELLED, RECIPE, RunFolder, has_label_shards},
+    run_folder::{LABELLED, RECIPE, has_label_shards},
     setup::{self, Setup},
     shard::Shard,
     start,
@@ -85,7 +85,7 @@ pub fn label_stage(options: &RunOptions, shard: Option<Shard>) -> Result<()> {
     let machine = options.machine(recipe.needs_cuda)?;
     let Setup { recipe, backbone, split } = Setup::read(recipe, Answers::Required, Some(&machine))?;
     let (mut training, mut labeller) = (split.training, Labeller::new(&backbone, &recipe)?);
-    let folder = RunFolder::open_shared(&options.folder(), &recipe, shard.map(|shard| ("label", shard)))?;
+    let folder = options.open(&recipe, shard.map(|shard| ("label", shard)), Some(&machine))?;
     if let Some(shard) = shard {
         training = shard.of(&training).to_vec();
         folder.mark_label_shard(shard, false)?;
@@ -99,7 +99,7 @@ pub fn label_stage(options: &RunOptions, shard: Option<Shard>) -> Result<()> {
 fn merge_label_shards(options: &RunOptions) -> Result<()> {
     let recipe = RunOptions::default().recipe_or(Some(options.folder().join(RECIPE)))?;
     let Setup { recipe, backbone, split } = Setup::read(recipe, Answers::Required, None)?;
-    let folder = RunFolder::open(&options.folder(), &recipe)?;
+    let folder = options.open(&recipe, None, None)?;
     folder.save_labelled(
         &Labeller::new(&backbone, &recipe)?.keeping(&folder)?.label(&split.training, "training")?,
     )
@@ -139,7 +139,7 @@ pub fn pairs_stage(options: &RunOptions) -> Result<()> {
         merge_label_shards(options)?;
     }
     let paired = pair_up(read_records(&options.earlier_output(LABELLED, "label")?)?, &recipe)?;
-    let folder = RunFolder::open(&options.folder(), &recipe)?;
+    let folder = options.open(&recipe, None, None)?;
     folder.save_recipe(&recipe)?;
     folder.save_pairs(&paired)
 }

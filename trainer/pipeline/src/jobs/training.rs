@@ -30,7 +30,7 @@ pub fn run(options: &RunOptions) -> Result<Evaluation> {
     let mut labeller = Labeller::new(&backbone, &recipe)?;
     require_trainable(&labeller, &split)?;
     let groundwork = Groundwork::new(&backbone, &recipe, &options.folder())?;
-    let folder = RunFolder::open(&options.folder(), &recipe)?;
+    let folder = options.open(&recipe, None, Some(&machine))?;
     every_stage(labeller.keeping(&folder)?, split, &groundwork, &folder, None)
 }
 
@@ -44,10 +44,11 @@ pub fn read_stage(options: &RunOptions) -> Result<()> {
     let machine = options.machine(recipe.needs_cuda)?;
     let split = Split::read(&recipe, Answers::Optional)?;
     let mut backbone = setup::backbone(&recipe, &machine)?;
+    recipe.model = backbone.base.identity.pinned();
     // As the later stages will, so that they find this one done.
     setup::make_room(&mut backbone, &mut recipe, split.records())?;
     let groundwork = Groundwork::new(&backbone, &recipe, &options.folder())?;
-    let folder = RunFolder::open(&options.folder(), &recipe)?;
+    let folder = options.open(&recipe, None, Some(&machine))?;
     folder.save_recipe(&recipe)?;
     groundwork.finish(&backbone, &recipe, &folder).map(drop)
 }
@@ -116,7 +117,7 @@ pub fn distill(mut options: RunOptions, teacher: &Path, student: Option<String>)
     let mut labeller = Labeller::new(&backbone, &recipe)?;
     let groundwork = Groundwork::new(&backbone, &recipe, &options.folder())?;
 
-    let folder = RunFolder::open(&options.folder(), &recipe)?;
+    let folder = options.open(&recipe, None, Some(&machine))?;
     let unlabelled = split.held_out.iter().chain(&split.test).filter(|record| record.lacks_answers());
     let read: Vec<&Record> = split.training.iter().chain(unlabelled).collect();
     let outputs = teacher.outputs(&read, &recipe, &machine, &folder)?;
@@ -161,6 +162,7 @@ pub fn train_stage(mut options: RunOptions, pairs: Option<String>) -> Result<()>
     held_out.retain(|record| !record.lacks_answers());
     let mut calibration = Split::calibration(&recipe, &records)?;
     let mut backbone = setup::backbone(&recipe, &machine)?;
+    recipe.model = backbone.base.identity.pinned();
     if given {
         recipe.prompt.max_answer_tokens =
             backbone.prompter.make_room_for(paired.iter().map(|pair| pair.preference.chosen.as_str()))?;
@@ -175,7 +177,7 @@ pub fn train_stage(mut options: RunOptions, pairs: Option<String>) -> Result<()>
     if !are_in_place {
         require_apart(&options.folder(), &source)?;
     }
-    let folder = RunFolder::open(&options.folder(), &recipe)?;
+    let folder = options.open(&recipe, None, Some(&machine))?;
     folder.save_recipe(&recipe)?;
     if !are_in_place {
         folder.save_pairs(&paired)?;

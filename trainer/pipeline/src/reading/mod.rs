@@ -12,6 +12,7 @@ use std::{ops::Range, path::Path};
 use backbone::{Backbone, StoredAdapter, TrainedPassages};
 use engine::Pair;
 use records::Answers;
+use shared::conflict::Conflict;
 use support::{Result, refuse};
 use tracing::info;
 
@@ -124,6 +125,7 @@ fn for_reading(recipe: &Recipe) -> Recipe {
         detach_weight: true,
         param_head: false,
         learned_weight: false,
+        conflict: Conflict::Kappa,
         teacher_opinion_weight: 0.0,
         teacher_token_weight: 0.0,
         ..recipe.loss

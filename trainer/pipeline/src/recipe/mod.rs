@@ -144,11 +144,25 @@ impl RecipeDraft {
 
     /// Gives `change` each text that may be a path, with whether it may be a name instead, such as a hub id.
     fn change_paths(&mut self, change: impl Fn(&str, bool) -> Option<String>) {
+        let variants = self.slot("study.variants").ok().and_then(Value::as_array_mut);
+        variants
+            .into_iter()
+            .flatten()
+            .filter_map(Value::as_table_mut)
+            .for_each(|variant| Self::change_paths_in(variant, &change));
+        Self::change_paths_in(&mut self.0, &change);
+    }
+
+    fn change_paths_in(table: &mut Table, change: &impl Fn(&str, bool) -> Option<String>) {
         for key in PATHS {
-            let values = match self.slot(key) {
-                Ok(Value::Array(values)) => values.as_mut_slice(),
-                Ok(value) => std::slice::from_mut(value),
-                Err(_) => continue,
+            let slot = match key.split_once('.') {
+                Some((section, name)) => table.get_mut(section).and_then(|section| section.get_mut(name)),
+                None => table.get_mut(key),
+            };
+            let values = match slot {
+                Some(Value::Array(values)) => values.as_mut_slice(),
+                Some(value) => std::slice::from_mut(value),
+                None => continue,
             };
             for value in values {
                 let text = value
@@ -212,8 +226,15 @@ impl Recipe {
 
     pub fn differing_key(&self, other: &Self, prefixes: &[&str]) -> Option<String> {
         let mut both = self.settings(prefixes).into_iter().zip(other.settings(prefixes));
-        both.find(|(mine, theirs)| mine != theirs).map(|((key, _), _)| key)
+        let is_same_model = pins(&self.model, &other.model) || pins(&other.model, &self.model);
+        both.find(|(mine, theirs)| mine != theirs && !(mine.0 == "model" && is_same_model))
+            .map(|((key, _), _)| key)
     }
+}
+
+/// Whether `pinned` is the model `name` at some revision.
+pub fn pins(pinned: &str, name: &str) -> bool {
+    hub::id_and_revision(pinned).is_some_and(|(id, revision)| id == name && revision.is_some())
 }
 
 pub fn built_in_names() -> Vec<&'static str> {
@@ -234,7 +255,7 @@ fn name_a_built_in(wrong: &str, otherwise: &str) -> String {
 }
 
 /// Dotted keys with their values.
-fn flatten(table: Table) -> Vec<(String, Value)> {
+pub fn flatten(table: Table) -> Vec<(String, Value)> {
     let entries = table.into_iter().map(|(key, value)| match value {
         Value::Table(section) => {
             section.into_iter().map(|(name, value)| (format!("{key}.{name}"), value)).collect()

@@ -4,6 +4,7 @@ use model::{Compute, PromptLimits, Quantisation, Sampling, TemplateKind, peft::S
 use records::{Answers, FieldMap, Reader, Record, Sources, matching::Matching, read_sources};
 use serde::{Deserialize, Serialize};
 use shared::{
+    conflict::Conflict,
     decision::Decoding,
     objective::{HeadKind, Objective},
 };
@@ -123,6 +124,7 @@ pub struct Lora {
 pub struct Loss {
     pub beta: f64,
     pub gamma: f64,
+    pub conflict: Conflict,
     pub edl_weight: f64,
     pub sft_weight: f64,
     pub detach_weight: bool,
@@ -163,8 +165,10 @@ pub struct Study {
     pub seeds: u32,
     pub repeated: Vec<String>,
     pub tuning: Vec<String>,
+    pub tuned: Vec<String>,
     pub sweeps: Vec<String>,
     pub list_errors: bool,
+    pub variants: Vec<toml::Table>,
 }
 
 impl Prompt {
@@ -191,6 +195,7 @@ impl Loss {
         let mut objective = Objective::default();
         objective.beta = self.beta;
         objective.gamma = self.gamma;
+        objective.conflict = self.conflict;
         objective.edl_weight = self.edl_weight;
         objective.sft_weight = self.sft_weight;
         objective.detach_weight = self.detach_weight;
@@ -269,6 +274,11 @@ impl Recipe {
         }
         if loss.heads != HeadKind::Evidential && !loss.detach_weight {
             refuse!("softmax heads pass no gradient through w_ds. Set loss.detach_weight to true");
+        }
+        if loss.conflict != Conflict::Kappa && !loss.detach_weight {
+            refuse!(
+                "of the values of loss.conflict, only kappa passes a gradient. Set loss.detach_weight to true"
+            );
         }
         require_plain_address("judge", &self.judge.url)?;
         require_plain_address("writer", &self.writer.url)?;

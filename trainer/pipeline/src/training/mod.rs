@@ -18,8 +18,11 @@ use backbone::{Backbone, StoredAdapter, TrainedPassages, gib};
 use engine::{MemoryPlan, Pair, Step, TrainingSettings, TrainingState};
 use model::{AdapterCard, AdapterShape, AdapterWeights, PromptText, peft};
 use serde::Serialize;
-use shared::objective::Terms;
-use support::{Error, Progress, Result, files};
+use shared::{
+    conflict::Conflict,
+    objective::{Terms, Weighting},
+};
+use support::{Error, Progress, Result, files, refuse};
 use tracing::info;
 
 use self::{schedule::Schedule, tensorboard::Events};
@@ -27,7 +30,7 @@ use crate::{
     label::report_trimming,
     memory,
     preference::PreferencePair,
-    recipe::{Recipe, Train},
+    recipe::{Loss, Recipe, Train},
     run_folder::{ADAPTER, EVENTS, RunFolder, TRAINING_LOG},
 };
 
@@ -63,18 +66,40 @@ struct LogLine {
     gradient_norm: f64,
 }
 
+fn weightings(pairs: &[PreferencePair], loss: &Loss) -> Result<Vec<Weighting>> {
+    let compares = loss.conflict == Conflict::Contradiction;
+    let differing = pairs.iter().map(|pair| if compares { pair.answers_differ() } else { Ok(Some(false)) });
+    let differing = differing.collect::<Result<Vec<_>>>()?;
+    if compares && differing.iter().all(Option::is_none) {
+        refuse!(
+            "loss.conflict = \"contradiction\" needs memory's answers. Give the pairs a \"closed_book_answer\", as `era label` does"
+        );
+    }
+    if loss.dpo_weight == 0.0 && pairs.iter().any(|pair| pair.preference.weight.is_some()) {
+        refuse!(
+            "a pair's \"weight\" is that of its DPO term, and loss.dpo_weight is 0. Raise that, or remove the field"
+        );
+    }
+    let weighting = |(pair, differ): (&PreferencePair, Option<bool>)| Weighting {
+        given: pair.preference.weight,
+        answers_differ: differ == Some(true),
+    };
+    Ok(pairs.iter().zip(differing).map(weighting).collect())
+}
+
 pub fn tokenise(backbone: &Backbone, recipe: &Recipe, pairs: &[PreferencePair]) -> Result<Vec<Pair>> {
     let prompter = &backbone.prompter;
-    let pair = |PreferencePair { record, quadrant, preference }: &PreferencePair| -> std::result::Result<_, model::Error> {
-let (chosen, rejected) =
+    let pair = |PreferencePair { record, quadrant, preference }: &PreferencePair, weighting| {
+        let (chosen, rejected) =
             (prompter.answer(&preference.chosen)?, prompter.answer(&preference.rejected)?);
         let shown =
             prompter.fit_beside(&record.top(recipe.data.passages), chosen.len().max(rejected.len()))?;
         let (prompt, closed_book_prompt) =
             (prompter.prompt(&[], &shown)?, prompter.prompt(&[], &shown.closed_book())?);
         // A teacher's tokens hold only along the path that it took, which a tokenizer may not take again.
-        let in_f32 = |step: &Vec<(u32, f64)>| step.iter().map(|&(token, chance)| (token, chance as f32)).collect();
-let steps: Vec<Vec<(u32, f32)>> = preference.teacher_tokens.iter().flatten().map(in_f32).collect();
+        let in_f32 =
+            |step: &Vec<(u32, f64)>| step.iter().map(|&(token, chance)| (token, chance as f32)).collect();
+        let steps: Vec<Vec<(u32, f32)>> = preference.teacher_tokens.iter().flatten().map(in_f32).collect();
         let follows = steps
             .iter()
             .map(|step| step.first().map(|&(token, _)| token))
@@ -82,14 +107,22 @@ let steps: Vec<Vec<(u32, f32)>> = preference.teacher_tokens.iter().flatten().map
             && steps.iter().flatten().all(|&(token, _)| (token as usize) < backbone.base.config.vocabulary);
         let teacher_tokens = if follows { steps } else { Vec::new() };
         let pair = Pair::new([prompt, closed_book_prompt], [chosen, rejected], *quadrant);
-        Ok((
-            Pair { junk: record.junk, teacher_opinion: preference.teacher_opinion, teacher_tokens, ..pair },
+        Ok::<_, model::Error>((
+            Pair {
+                junk: record.junk,
+                teacher_opinion: preference.teacher_opinion,
+                teacher_tokens,
+                weighting,
+                ..pair
+            },
             shown,
         ))
     };
-    let placed =
-        |one: &PreferencePair| pair(one).map_err(|error| Error::from(error).at(&one.record.line.place));
-    let (pairs, shown): (Vec<Pair>, Vec<PromptText>) = pairs.iter().map(placed).collect::<Result<_>>()?;
+    let placed = |(one, weighting): (&PreferencePair, Weighting)| {
+        pair(one, weighting).map_err(|error| Error::from(error).at(&one.record.line.place))
+    };
+    let weighted = pairs.iter().zip(weightings(pairs, &recipe.loss)?);
+    let (pairs, shown): (Vec<Pair>, Vec<PromptText>) = weighted.map(placed).collect::<Result<_>>()?;
     report_trimming(shown.iter());
     Ok(pairs)
 }
@@ -131,7 +164,8 @@ pub fn run(
     Ok(adapter)
 }
 
-fn fingerprint(backbone: &Backbone, recipe: &Recipe, course: &Course<'_>) -> String {
+/// All that the trained adapter depends on.
+pub fn fingerprint(backbone: &Backbone, recipe: &Recipe, course: &Course<'_>) -> String {
     // These do not change the result, so a run that ran out of memory can resume with others.
     let train = Train { micro_batch_tokens: 0, recompute: false, checkpoint_seconds: 0, ..recipe.train };
     let pairs: Vec<_> = course
@@ -149,7 +183,16 @@ fn fingerprint(backbone: &Backbone, recipe: &Recipe, course: &Course<'_>) -> Str
             )
         })
         .collect();
-    let own = files::fingerprint(&(backbone.identity(), recipe.seed, recipe.lora, recipe.loss, train, pairs));
+    // Adapters store this hash, so a setting that they may lack counts only where it has an effect.
+    let mut loss = serde_json::json!(recipe.loss);
+    if let (Some(keys), Conflict::Kappa) = (loss.as_object_mut(), recipe.loss.conflict) {
+        keys.shift_remove("conflict");
+    }
+    let mut own = files::fingerprint(&(backbone.identity(), recipe.seed, recipe.lora, loss, train, pairs));
+    let weightings: Vec<Weighting> = course.pairs.iter().map(|pair| pair.weighting).collect();
+    if weightings.iter().any(|weighting| *weighting != Weighting::default()) {
+        own = files::fingerprint(&(own, weightings));
+    }
     course.start.into_iter().fold(own, |own, start| files::fingerprint(&(own, start.weights_fingerprint())))
 }
 

@@ -1,6 +1,9 @@
 //! The arguments that several commands have.
 
-use std::path::{Path, PathBuf};
+use std::{
+    env,
+    path::{Path, PathBuf},
+};
 
 use clap::{
     Args,
@@ -9,6 +12,7 @@ use clap::{
 use engine::DeviceChoice;
 use model::Compute;
 use pipeline::{
+    history::Program,
     options::{ReadingOptions, RunOptions},
     run_folder::ADAPTER,
 };
@@ -33,7 +37,12 @@ pub struct GlobalArguments {
 impl GlobalArguments {
     /// Those that every command starts from.
     pub fn options(&self) -> Result<RunOptions> {
-        Ok(RunOptions { compute: self.compute, devices: self.choices()?, ..RunOptions::default() })
+        let arguments = env::args_os().skip(1).map(|argument| argument.display().to_string());
+        let program = Program {
+            commit: option_env!("ERA_COMMIT"),
+            command: ["era".into()].into_iter().chain(arguments).collect(),
+        };
+        Ok(RunOptions { compute: self.compute, devices: self.choices()?, program, ..RunOptions::default() })
     }
 
     fn choices(&self) -> Result<Vec<DeviceChoice>> {
@@ -97,7 +106,7 @@ pub struct RunArguments {
     /// A TOML file, or smollm2-135m (the default), qwen3-8b, llama-3.1-8b or chatqa-8b. A single
     /// stage defaults to the recipe that its run folder was made with
     recipe: Option<String>,
-    /// A hub id or a folder
+    /// A folder, a hub id, or ID@REVISION
     #[arg(long)]
     model: Option<String>,
     /// Training questions: JSON, JSON lines, CSV, TSV, Parquet or XLSX, a URL, or - for standard input

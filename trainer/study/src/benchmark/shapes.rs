@@ -23,7 +23,7 @@ fn shape(model_type: &str, sizes: [usize; 7], tied: bool) -> Config {
 
 /// Any other model's comes from its `config.json`.
 pub fn of(model: &str) -> Result<Config> {
-    Ok(match model {
+    Ok(match hub::id_and_revision(model).map_or(model, |(id, _)| id) {
         "HuggingFaceTB/SmolLM2-135M-Instruct" => shape("llama", [30, 576, 1536, 9, 3, 64, 49_152], true),
         "Qwen/Qwen3-8B-Base" => shape("qwen3", [36, 4096, 12_288, 32, 8, 128, 151_936], false),
         "meta-llama/Llama-3.1-8B" | "nvidia/Llama3-ChatQA-1.5-8B" => {

@@ -15,7 +15,7 @@ use crate::arguments::{RunArguments, share};
 pub struct Arguments {
     #[command(flatten)]
     run: RunArguments,
-    /// An adapter's folder or a run folder, to report on in --out or else in runs/eval [default: the
+    /// A run folder, an adapter (ERA's or plain PEFT) or a checkpoint, to report on in --out or else in runs/eval [default: the
     /// adapter in --out, or the shipped one where no run has been made]
     #[arg(long, value_name = "DIR")]
     adapter: Option<PathBuf>,

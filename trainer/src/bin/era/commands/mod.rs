@@ -68,9 +68,14 @@ enum Command {
     Distill(distill::Arguments),
     /// Compare an adapter with its untrained backbone
     Eval(eval::Arguments),
-    /// Compare ERA with the paper's baselines and ablations. Run it again to resume
+    /// Compare ERA with the paper's baselines and ablations, and with your own. Run it again to resume, or several times at once to share the work
     #[command(mut_arg("out", |arg| arg.help("The study's folder [default: runs/RECIPE-study]")))]
     Study(study::Arguments),
+    /// Write a study's or a run's exact prompts and pairs, for TRL
+    #[command(mut_arg("out", |arg| arg.help("A study's or a run's folder [default: runs/RECIPE-study]")))]
+    Prompts(RunArguments),
+    /// Download all that a run or a study of a recipe needs, for machines with no network
+    Fetch(RunArguments),
     /// Build the paper's Wiki Event set from Wikipedia's year pages and the articles that they cite
     Events(events::Arguments),
     /// Write an adapter for the page, for transformers, or as GGUF
@@ -108,6 +113,8 @@ pub fn execute(Cli { command, global }: Cli) -> Result<()> {
         Command::Distill(arguments) => distill::execute(arguments, global),
         Command::Eval(arguments) => eval::execute(arguments, global),
         Command::Study(arguments) => study::execute(arguments, global),
+        Command::Prompts(arguments) => study::prompts(arguments.over(global)),
+        Command::Fetch(arguments) => ::study::fetch(&arguments.over(global)),
         Command::Events(arguments) => events::execute(arguments, global),
         Command::Export(arguments) => export::execute(arguments),
         Command::Score(arguments) => score::execute(arguments, global),

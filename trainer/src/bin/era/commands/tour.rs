@@ -9,7 +9,10 @@ use backbone::Machine;
 use indicatif::{DecimalBytes, HumanDuration};
 use model::Quantisation;
 use pipeline::{memory, options::RunOptions, recipe::RecipeDraft};
-use study::benchmark::shapes;
+use study::{
+    benchmark::shapes,
+    estimate::{ASSUMED_TOKENS_PER_SECOND, QUESTION_TOKENS},
+};
 use support::Result;
 use tracing::info;
 
@@ -18,9 +21,6 @@ use crate::terminal;
 
 pub const FULL_RECIPE: &str = "qwen3-8b";
 
-/// A question with three passages of 100 words.
-const QUESTION_TOKENS: usize = 500;
-const ASSUMED_TOKENS_PER_SECOND: usize = 2000;
 const ASSUMED_MEGABITS_PER_SECOND: u64 = 100;
 
 pub fn execute(global: RunOptions) -> Result<()> {

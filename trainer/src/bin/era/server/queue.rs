@@ -4,7 +4,7 @@ use std::{
     collections::VecDeque,
     sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError},
     thread::{self, JoinHandle},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use axum::http::StatusCode;
@@ -14,8 +14,10 @@ use trainer::{Assessment, Model, Options, Query};
 
 use super::problem::Problem;
 
-/// Clients that were answered together ask again together. The first of them waits this long for the others.
+/// Clients that were answered together ask again together. The first of them waits for the others this long, or for this
+/// share of the last batch's time.
 const GATHERING: Duration = Duration::from_millis(10);
+const GATHERING_SHARE: f64 = 0.05;
 
 type Reply = oneshot::Sender<Result<Assessment, Problem>>;
 
@@ -46,10 +48,13 @@ impl Line {
     }
 
     /// The oldest job, and those that can go with it.
-    fn take(&self, most: usize) -> Vec<Job> {
-        self.jobs().running = 0;
-        drop(self.grew.wait_while(self.jobs(), |jobs| jobs.waiting.is_empty()));
+    fn take(&self, most: usize, last_batch: Duration) -> Vec<Job> {
+        let (mut jobs, deadline) = (self.jobs(), Instant::now() + last_batch.mul_f64(GATHERING_SHARE));
+        let expected = most.min(jobs.waiting.len() + std::mem::take(&mut jobs.running));
+        drop(self.grew.wait_while(jobs, |jobs| jobs.waiting.is_empty()));
         thread::sleep(GATHERING);
+        let patience = deadline.saturating_duration_since(Instant::now());
+        drop(self.grew.wait_timeout_while(self.jobs(), patience, |jobs| jobs.waiting.len() < expected));
         let (mut jobs, mut batch) = (self.jobs(), Vec::<Job>::new());
         for job in std::mem::take(&mut jobs.waiting) {
             match batch.len() < most && batch.first().is_none_or(|first| first.options == job.options) {
@@ -69,13 +74,15 @@ pub struct Queue {
 }
 
 fn work(model: &Model, line: &Line, batches: &Histogram) {
+    let mut last_batch = Duration::ZERO;
     loop {
-        let batch = line.take(model.batch_size());
+        let (batch, started) = (line.take(model.batch_size(), last_batch), Instant::now());
         let Some(options) = batch.first().map(|job| job.options) else { continue };
         batches.observe(batch.len() as f64);
         let (queries, replies): (Vec<Query>, Vec<Reply>) =
             batch.into_iter().map(|job| (job.query, job.reply)).unzip();
         let assessments = model.assess_with(&queries, options).map_err(Problem::from);
+        last_batch = started.elapsed();
         for (at, reply) in replies.into_iter().enumerate() {
             reply.send(assessments.as_ref().map(|all| all[at].clone()).map_err(Problem::clone)).ok();
         }
