@@ -61,10 +61,16 @@ pub(crate) fn each_alone(query: &Query) -> Vec<Query> {
 }
 
 impl<B: Kernels> Assessor<'_, B> {
-    pub async fn assess(&self, queries: &[Query], extras: Extras) -> Result<Vec<Assessment>, Error> {
+    /// `closed_book` keeps the examples that every question to memory follows, for the next call.
+    pub async fn assess(
+        &self,
+        queries: &[Query],
+        extras: Extras,
+        closed_book: Option<&mut Option<Prefix<B>>>,
+    ) -> Result<Vec<Assessment>, Error> {
         let found = self.find(queries, extras).await?;
         let shown: Vec<&PromptText> = found.iter().map(|found| &found.views.single).collect();
-        let (params, recalled) = (self.params(&shown).await?, self.recall(&shown, None).await?);
+        let (params, recalled) = (self.params(&shown).await?, self.recall(&shown, closed_book).await?);
         let compared = shown.iter().filter(|_| extras.compare_backbone);
         let backbone = self.untrained(compared.map(|one| self.backbone_prompt(one)), None).await?;
 

@@ -67,13 +67,13 @@ pub async fn generate<B: Kernels>(
 }
 
 /// An earlier prompt's keys and values. A later one reads only the tokens from where it differs.
-pub(crate) struct Prefix<B: Kernels> {
+pub struct Prefix<B: Kernels> {
     prompt: Vec<u32>,
     cache: Cache<B>,
 }
 
 impl<B: Kernels> Prefix<B> {
-    pub fn shared_with(&self, prompt: &[u32]) -> usize {
+    pub(crate) fn shared_with(&self, prompt: &[u32]) -> usize {
         self.prompt.iter().zip(prompt).take_while(|(a, b)| a == b).count()
     }
 }

@@ -49,7 +49,7 @@ pub use ending::Ending;
 pub use error::Error;
 pub use extras::Extras;
 pub use forest::Forest;
-pub use generate::{BATCH_TOKENS, Completion, Request, generate};
+pub use generate::{BATCH_TOKENS, Completion, Prefix, Request, generate};
 pub use kernels::{Compute, Precision, Weights};
 pub use lora::{Adapter, Head};
 pub use prompt::Prompter;

@@ -50,7 +50,7 @@ impl std::fmt::Display for Windows {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(
             out,
-            "It read the text in parts, one at a time: the {} of {} that best match the question.",
+            "It read {} of the text’s {} parts, chosen by how well they match the question.",
             self.read.len(),
             self.count
         )

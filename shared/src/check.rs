@@ -8,7 +8,7 @@ use crate::{
     Reading, Said, answers,
     decision::{LIKELY, is_supported},
     dempster::Masses,
-    words::{Kind, Word, words},
+    words::{Kind, Word, is_sign, words},
 };
 
 const NEGATIONS: [&str; 6] = ["not", "t", "never", "neither", "nor", "cannot"];
@@ -60,7 +60,7 @@ pub fn echoes(response: &str, passages: &[String]) -> Vec<String> {
         return if is_yes { ["yes", "Yes"] } else { ["no", "No"] }.map(String::from).into();
     }
     let (said, mut runs) = (telling(response), Vec::new());
-    let is_sign = |c: char| !c.is_whitespace() && !c.is_alphanumeric();
+
     for line in passages.iter().flat_map(|passage| passage.lines()) {
         let all = words(line);
         let echoed = all.split(|word| word.kind == Kind::Word && !said.contains(&spelt(word)));

@@ -36,7 +36,7 @@ pub fn is_supported(rag: &Opinion) -> bool {
 /// that touch it, as in "$5" and "(50%)".
 pub fn quotable_edges(line: &str) -> [Vec<usize>; 2] {
     let spans: Vec<Range<usize>> = words(line).into_iter().map(|word| word.span).collect();
-    let is_sign = |&(_, c): &(usize, char)| !c.is_whitespace() && !c.is_alphanumeric();
+    let is_sign = |&(_, c): &(usize, char)| crate::words::is_sign(c);
     let (mut starts, mut ends) = (Vec::new(), Vec::new());
     for Range { start, end } in spans {
         let before = line[..start].char_indices().rev().take_while(is_sign);

@@ -252,3 +252,7 @@ impl<'a> Folded<'a> {
         }
     }
 }
+
+pub fn is_sign(c: char) -> bool {
+    !c.is_whitespace() && !c.is_alphanumeric()
+}

@@ -32,7 +32,7 @@ fn a_pdf_a_docx_and_markdown_give_the_same_answers_and_the_reader_comes_only_for
     assert!(answers[0][0] == "1.7 litres" && answers.iter().all(|one| *one == answers[0]), "{answers:?}");
     let verdict = browser.text("//*[@id='verdict']");
     assert!(
-        verdict.contains("page 3, under “Spare parts”") && verdict.contains("best match the question"),
+        verdict.contains("page 3, under “Spare parts”") && verdict.contains("well they match the question"),
         "{verdict}"
     );
     browser.find("//*[@id='passages']/li[1]/div[1][.//mark and contains(., 'warranty')]");

@@ -1,9 +1,11 @@
 //! [`Engine`] for a decoder's replicas on any backend.
 
+use std::sync::Mutex;
+
 use kernels::Kernels;
 use model::{
-    Adapter, AdapterOutput, AdapterWeights, AssessmentInput, Assessor, Completion, Ending, Forest, Request,
-    Sampling, read_values,
+    Adapter, AdapterOutput, AdapterWeights, AssessmentInput, Assessor, Completion, Ending, Forest, Prefix,
+    Request, Sampling, read_values,
 };
 use pollster::block_on;
 use shared::{Assessment, objective::LogProbs};
@@ -51,7 +53,8 @@ impl<B: Kernels> Engine for Replicas<B> {
 
     fn with_adapter(&self, weights: &AdapterWeights) -> Box<dyn AdaptedEngine> {
         let adapters = self.all().iter().map(|decoder| B::run(|| Adapter::new(weights, decoder.device())));
-        Box::new(AdaptedReplicas { adapters: adapters.collect(), replicas: self.clone() })
+        let closed_book = self.all().iter().map(|_| Mutex::default()).collect();
+        Box::new(AdaptedReplicas { adapters: adapters.collect(), closed_book, replicas: self.clone() })
     }
 
     fn train(&self, state: &TrainingState, settings: TrainingSettings) -> Box<dyn Training + '_> {
@@ -67,16 +70,18 @@ struct AdaptedReplicas<B: Kernels> {
     replicas: Replicas<B>,
     /// One on each replica's device.
     adapters: Vec<Adapter<B>>,
+    closed_book: Vec<Mutex<Option<Prefix<B>>>>,
 }
 
 impl<B: Kernels> AdaptedEngine for AdaptedReplicas<B> {
     fn assess(&self, input: AssessmentInput<'_>) -> Result<Vec<Assessment>, Error> {
         let AssessmentInput { prompter, card, queries, extras } = input;
         let shares = self.replicas.share(queries, |replica, decoder, queries| {
-            block_on(
-                Assessor { decoder, adapter: &self.adapters[replica], prompter, card }
-                    .assess(queries, extras),
-            )
+            // A card's memory is planned without it. Another thread reads the examples anew, and does not wait.
+            let is_on_the_host = B::reserved_bytes(decoder.device()).is_none();
+            let mut closed_book = self.closed_book[replica].try_lock().ok().filter(|_| is_on_the_host);
+            let assessor = Assessor { decoder, adapter: &self.adapters[replica], prompter, card };
+            block_on(assessor.assess(queries, extras, closed_book.as_deref_mut()))
         })?;
         Ok(shares.concat())
     }

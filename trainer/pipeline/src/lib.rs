@@ -5,11 +5,13 @@
 //! Training may begin with `reading`, or at an earlier adapter (`start`).
 //! [`jobs`] puts the stages in order, and each keeps its output in a [`run_folder`].
 
+mod assessing;
 pub mod audit;
 mod authoring;
 mod calibrate;
 pub mod evaluation;
 pub mod export;
+mod facts;
 pub mod history;
 pub mod html;
 mod invention;

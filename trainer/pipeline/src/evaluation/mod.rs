@@ -11,7 +11,7 @@ mod signals;
 use std::{fs, path::PathBuf};
 
 use backbone::{Backbone, StoredAdapter, announce, public_name, threshold_for};
-use model::{AdapterCard, AssessmentInput, Extras};
+use model::{AdapterCard, Extras};
 use records::{Record, matching::AnswerMatcher};
 use shared::{
     Assessment, Query, answers,
@@ -29,6 +29,7 @@ use self::{
     signals::Case,
 };
 use crate::{
+    assessing,
     label::{Labelled, Labeller},
     matcher::Matcher,
     outside::Host,
@@ -125,20 +126,9 @@ pub fn assess(
     folder: &RunFolder,
     task: &str,
 ) -> Result<Vec<Assessment>> {
-    let (weights, fingerprint) = (adapter.weights(backbone)?, adapter.fingerprint_on(backbone));
     let queries: Vec<Query> = records.iter().map(|record| record.top(recipe.data.passages)).collect();
-    let key = |query: &Query| files::fingerprint(&(&fingerprint, query));
-    folder.memo("assessments")?.fill(task, &queries, backbone.batch(), key, || {
-        let (engine, prompter, card) = (backbone.with_adapter(&weights)?, &backbone.prompter, &adapter.card);
-        Ok(move |queries: &[Query]| {
-            Ok(engine.assess(AssessmentInput {
-                prompter,
-                card,
-                queries,
-                extras: Extras { trims: true, ..Extras::default() },
-            })?)
-        })
-    })
+    let extras = Extras { trims: true, ..Extras::default() };
+    assessing::assess(backbone, adapter, &queries, extras, folder.memo("assessments")?, task)
 }
 
 pub fn scored(

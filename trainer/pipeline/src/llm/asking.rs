@@ -1,11 +1,14 @@
 //! Questions that a writer model makes of a text, and what it says when it reads them back.
 
+use std::sync::OnceLock;
+
 use backbone::{Backbone, StoredAdapter};
-use model::{AssessmentInput, Demonstration, Extras, demonstrations};
+use model::{Demonstration, Extras, demonstrations};
 use shared::{Passage, Query, answers};
-use support::{Result, files};
+use support::Result;
 
 use super::{Llm, LlmTask, replies};
+use crate::assessing;
 
 pub const ANSWER_WORDS: usize = 6;
 const READING_BACK: &str = "Reading them back";
@@ -81,7 +84,7 @@ impl Llm {
             EXAMPLES.map(|example| Demonstration::new(&example[..1], request, &written(example))).into();
         // A small writer asks about the title, and not about the text.
         let shown = |text: &Passage| {
-            if matches!(self, Self::Local(_)) { Passage::untitled(&text.text) } else { text.clone() }
+            if matches!(self, Self::Local(..)) { Passage::untitled(&text.text) } else { text.clone() }
         };
         let queries: Vec<Query> = texts.iter().map(|text| Query::new(request, vec![shown(text)])).collect();
         self.writes(&LlmTask { task, instruction, examples }, &queries)
@@ -103,8 +106,8 @@ impl Llm {
 
     /// `None` where it abstains. For a local writer the large shipped model reads, since a small untrained one cannot.
     pub fn reads_back(&self, queries: &[Query]) -> Result<Vec<Option<String>>> {
-        if let Self::Local(writer) = self {
-            return read_by_the_large_model(writer, queries);
+        if let Self::Local(writer, reader) = self {
+            return read_by_the_large_model(writer, reader, queries);
         }
         let instruction = "You answer in a few words of the passage, or say \"I don't know\" if it does not state the answer.";
         let brief =
@@ -117,17 +120,19 @@ impl Llm {
     }
 }
 
-fn read_by_the_large_model(writer: &Backbone, queries: &[Query]) -> Result<Vec<Option<String>>> {
+fn read_by_the_large_model(
+    writer: &Backbone,
+    reader: &OnceLock<Backbone>,
+    queries: &[Query],
+) -> Result<Vec<Option<String>>> {
     let adapter = StoredAdapter::large()?;
-    let backbone = adapter.load_backbone(None, writer.compute, writer.machine()?)?;
-    let mut memo = replies("readings", &adapter.fingerprint_on(&backbone))?;
-    memo.fill(READING_BACK, queries, backbone.batch(), files::fingerprint, || {
-        let (engine, prompter, card) =
-            (backbone.with_adapter(&adapter.weights(&backbone)?)?, &backbone.prompter, &adapter.card);
-        Ok(move |queries: &[Query]| {
-            let assessments =
-                engine.assess(AssessmentInput { prompter, card, queries, extras: Extras::default() })?;
-            Ok(assessments.into_iter().map(|assessment| assessment.context_answer).collect())
-        })
-    })
+    let backbone = match reader.get() {
+        Some(loaded) => loaded,
+        None => adapter
+            .load_backbone(None, writer.compute, writer.machine()?)
+            .map(|found| reader.get_or_init(|| found))?,
+    };
+    let memo = replies("assessments", &adapter.fingerprint_on(backbone))?;
+    let assessments = assessing::assess(backbone, &adapter, queries, Extras::default(), memo, READING_BACK)?;
+    Ok(assessments.into_iter().map(|assessment| assessment.context_answer).collect())
 }

@@ -4,6 +4,8 @@ mod asking;
 mod endpoint;
 mod settings;
 
+use std::sync::OnceLock;
+
 use backbone::{Backbone, Base, Machine};
 use model::{Compute, Demonstration, PromptLimits, PromptText, TemplateKind};
 use serde::{Serialize, de::DeserializeOwned};
@@ -26,7 +28,8 @@ pub struct LlmTask {
 
 pub enum Llm {
     Remote(Endpoint),
-    Local(Box<Backbone>),
+    /// With the model that reads its questions back, once that is needed.
+    Local(Box<Backbone>, Box<OnceLock<Backbone>>),
 }
 
 const LIMITS: PromptLimits = PromptLimits { max_tokens: 2048, max_answer_tokens: 96 };
@@ -55,19 +58,16 @@ impl Llm {
         }
         let base = Base::find(&settings.model)?;
         let template = base.template(TemplateKind::Plain, LIMITS)?;
-        Ok(Self::Local(Box::new(Backbone::new(
-            base,
-            template,
-            model::Quantisation::default(),
-            compute,
-            machine,
-        )?)))
+        Ok(Self::Local(
+            Box::new(Backbone::new(base, template, model::Quantisation::default(), compute, machine)?),
+            Box::default(),
+        ))
     }
 
     /// Whether it says yes to each question.
     pub fn agrees(&self, brief: &LlmTask, queries: &[Query]) -> Result<Vec<bool>> {
         match self {
-            Self::Local(model) => {
+            Self::Local(model, _) => {
                 let mut memo = replies("chances", &model.fingerprint())?;
                 let chances = model.chance_of(
                     ["Yes", "No"],
@@ -91,7 +91,7 @@ impl Llm {
     /// One line for each question.
     pub fn writes(&self, brief: &LlmTask, queries: &[Query]) -> Result<Vec<String>> {
         match self {
-            Self::Local(model) => {
+            Self::Local(model, _) => {
                 let mut memo = replies("samples", &model.fingerprint())?;
                 let said = model.answer(brief.task, &mut memo, prompts(model, brief, queries)?)?;
                 Ok(said.into_iter().map(|completion| completion.text).collect())

@@ -6,7 +6,8 @@ use rand::{
 };
 use shared::{Passage, objective::Junk};
 
-use super::{Example, real::Pool};
+use super::real::Pool;
+use crate::facts::Example;
 use crate::invention::{Random, one_of, word};
 
 const KEYS: &str = "abcdefghijklmnopqrstuvwxyz qwertyuiop asdfghjkl zxcvbnm 0123456789 !?#$%&*+=/<>.,;:-_~ abcdefxyz0123456789%$_";

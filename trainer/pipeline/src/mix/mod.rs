@@ -1,30 +1,25 @@
 //! Training data that leaves no shortcut: one question comes with passages that answer it, that nearly
 //! do, and that lie, so only reading them tells which is which.
 
-mod example;
 mod junk;
 mod real;
-mod written;
 
 use std::collections::HashSet;
 
 use rand::{
     RngExt, SeedableRng,
-    seq::{IndexedRandom, SliceRandom},
+    seq::{IndexedRandom, IteratorRandom, SliceRandom},
 };
 use records::{Record, read_records};
 use shared::answers::{is_correct, normalise};
 use support::{Result, files, refuse};
 use tracing::info;
 
-use self::{
-    example::Example,
-    real::Pool,
-    written::{Fact, Written},
-};
+use self::real::Pool;
 use crate::{
+    facts::{Example, Fact, Written},
     invention::{Random, retyped},
-    reading::Lesson,
+    reading::{Lesson, Question},
 };
 
 /// The share of the records that keeps up what a reading stage taught.
@@ -98,7 +93,7 @@ impl Ingredients {
     pub fn mix(mut self, known: &[bool], mut lessons: Vec<Lesson>, records: usize) -> Vec<Example> {
         let (random, short) = (&mut self.random, &self.short);
         lessons.shuffle(random);
-        let read = lessons.iter().flat_map(|lesson| Example::from_lesson(lesson, random));
+        let read = lessons.iter().flat_map(|lesson| from_lesson(lesson, random));
         let read: Vec<Example> = read.take((READING * records as f64) as usize).collect();
         let records = records - read.len();
         let mut mix = Vec::new();
@@ -141,6 +136,21 @@ impl Ingredients {
         info!("Mixed {} records", mix.len());
         mix
     }
+}
+
+/// A question that the passages answer and one that they do not, where it has both.
+fn from_lesson(Lesson { passages, questions }: &Lesson, random: &mut Random) -> Vec<Example> {
+    let example = |Question { text, answer }: &Question| Example {
+        kind: "reading",
+        question: text.clone(),
+        answers: answer.iter().cloned().collect(),
+        unanswerable: answer.is_none(),
+        ctxs: passages.clone(),
+        ..Example::default()
+    };
+    let one =
+        |is_answered: bool| questions.iter().filter(|it| it.answer.is_some() == is_answered).choose(random);
+    [true, false].into_iter().filter_map(one).map(example).collect()
 }
 
 fn known_variants(fact: &Fact, pool: &Pool, random: &mut Random) -> Vec<Example> {

@@ -10,7 +10,7 @@ use records::sentences::content_words;
 use shared::{Passage, answers};
 use unicode_segmentation::UnicodeSegmentation;
 
-use super::Example;
+use crate::facts::Example;
 use crate::invention::Random;
 
 const NEAR_MISS_SHARE: f64 = 0.45;

@@ -3,6 +3,7 @@
 //! It trains the answer and the `rag` head. Memory is not probed, so every question counts as Unknown.
 
 mod documents;
+mod invented;
 mod lesson;
 mod pattern;
 mod selection;
@@ -31,8 +32,9 @@ pub fn lessons(recipe: &Recipe, from: Option<&StoredAdapter>) -> Result<Vec<Less
     let trained = from.filter(|_| !recipe.data.repeat_passages).map(|from| from.passages.all());
     let mut lessons = selection::from_files(recipe, &measured, trained.as_ref())?;
     // A later run writes other documents.
-    let seed = (recipe.seed, from.map(StoredAdapter::weights_fingerprint));
-    lessons.extend(documents::write(recipe.reading.documents, support::files::seed_from(&seed)));
+    let seed = support::files::seed_from(&(recipe.seed, from.map(StoredAdapter::weights_fingerprint)));
+    lessons.extend(documents::write(recipe.reading.documents, seed));
+    lessons.extend(invented::write(recipe.reading.facts, seed));
     Ok(lessons)
 }
 

@@ -12,8 +12,12 @@ pub use settings::{Data, Labelling, Loss, Pairing, Recipe, SplitBy, Train};
 
 pub const DEFAULT: &str = "smollm2-135m";
 
+/// What `era` runs with no command.
+pub const TOUR: &str = "smollm2-135m-tour";
+
 const BUILT_IN: &[(&str, &str)] = &[
     (DEFAULT, include_str!("../../../recipes/smollm2-135m.toml")),
+    (TOUR, include_str!("../../../recipes/smollm2-135m-tour.toml")),
     ("smollm2-135m-squad", include_str!("../../../recipes/smollm2-135m-squad.toml")),
     ("qwen3-8b", include_str!("../../../recipes/qwen3-8b.toml")),
     ("llama-3.1-8b", include_str!("../../../recipes/llama-3.1-8b.toml")),

@@ -85,6 +85,7 @@ pub struct Prompt {
 pub struct Reading {
     pub train: Sources,
     pub documents: usize,
+    pub facts: usize,
     pub questions: usize,
     pub borrowed: f64,
     pub questions_per_step: usize,
@@ -179,7 +180,7 @@ impl Prompt {
 
 impl Reading {
     pub fn is_wanted(&self) -> bool {
-        self.documents > 0 || !self.train.all().is_empty()
+        self.documents + self.facts > 0 || !self.train.all().is_empty()
     }
 }
 
@@ -234,6 +235,7 @@ impl Recipe {
             ("prompt.max_answer_tokens", prompt.max_answer_tokens as f64, 1.0, 1024.0),
             ("prompt.max_tokens", prompt.max_tokens as f64, prompt.max_answer_tokens as f64 + 8.0, 1e6),
             ("reading.documents", reading.documents as f64, 0.0, 1e6),
+            ("reading.facts", reading.facts as f64, 0.0, 1e6),
             ("reading.borrowed", reading.borrowed, 0.0, 4.0),
             ("reading.questions_per_step", reading.questions_per_step as f64, 1.0, 1e6),
             ("reading.learning_rate", reading.learning_rate, 0.0, 1.0),

@@ -8,7 +8,11 @@ use std::{
 use backbone::Machine;
 use indicatif::{DecimalBytes, HumanDuration};
 use model::Quantisation;
-use pipeline::{memory, options::RunOptions, recipe::RecipeDraft};
+use pipeline::{
+    memory,
+    options::RunOptions,
+    recipe::{RecipeDraft, TOUR},
+};
 use study::{
     benchmark::shapes,
     estimate::{ASSUMED_TOKENS_PER_SECOND, QUESTION_TOKENS},
@@ -27,7 +31,7 @@ pub fn execute(global: RunOptions) -> Result<()> {
     if accepted(&global.machine(false)?)? {
         return run::execute(&RunOptions { recipe: Some(FULL_RECIPE.into()), ..global });
     }
-    run::execute(&global)?;
+    run::execute(&RunOptions { recipe: Some(TOUR.into()), out: Some(global.folder()), ..global })?;
     terminal::print(&next_steps())
 }
 

@@ -7,7 +7,7 @@ use rand::{
 use serde::Deserialize;
 use shared::{Passage, answers};
 
-use super::Example;
+use super::example::Example;
 use crate::invention::{Random, capitalised, fill};
 
 #[derive(Deserialize)]

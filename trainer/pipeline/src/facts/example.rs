@@ -1,14 +1,8 @@
-//! A record of the mix.
+//! A question with its passages, as the mix writes it.
 
-use rand::seq::IteratorRandom;
 use records::Record;
 use serde::Serialize;
 use shared::{Passage, answers, objective::Junk};
-
-use crate::{
-    invention::Random,
-    reading::{Lesson, Question},
-};
 
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Example {
@@ -38,22 +32,6 @@ impl Example {
             context_answer: record.context_answer.clone(),
             junk: record.junk,
         }
-    }
-
-    /// A question that the passages answer and one that they do not, where it has both.
-    pub fn from_lesson(Lesson { passages, questions }: &Lesson, random: &mut Random) -> Vec<Self> {
-        let example = |Question { text, answer }: &Question| Self {
-            kind: "reading",
-            question: text.clone(),
-            answers: answer.iter().cloned().collect(),
-            unanswerable: answer.is_none(),
-            ctxs: passages.clone(),
-            ..Self::default()
-        };
-        let one = |is_answered: bool| {
-            questions.iter().filter(|it| it.answer.is_some() == is_answered).choose(random)
-        };
-        [true, false].into_iter().filter_map(one).map(example).collect()
     }
 
     /// The same question with other passages.
