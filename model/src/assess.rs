@@ -15,6 +15,9 @@ use crate::{
     windows::{View, Views},
 };
 
+/// Nothing this unlikely is trusted, and a memory that rambles to the length limit would hold up its whole batch.
+const FAINTEST_MEMORY: f64 = 1e-6;
+
 /// The queries, with the adapter's card and its prompter.
 #[derive(Clone, Copy)]
 pub struct AssessmentInput<'a> {
@@ -72,7 +75,7 @@ impl<B: Kernels> Assessor<'_, B> {
         let shown: Vec<&PromptText> = found.iter().map(|found| &found.views.single).collect();
         let (params, recalled) = (self.params(&shown).await?, self.recall(&shown, closed_book).await?);
         let compared = shown.iter().filter(|_| extras.compare_backbone);
-        let backbone = self.untrained(compared.map(|one| self.backbone_prompt(one)), None).await?;
+        let backbone = self.untrained(compared.map(|one| self.backbone_prompt(one)), 0.0, None).await?;
 
         let mut assessments = Vec::new();
         for (at, query) in queries.iter().enumerate() {
@@ -177,16 +180,24 @@ impl<B: Kernels> Assessor<'_, B> {
             .template()
             .memory_demonstrations()
             .unwrap_or_else(|| demonstrations::recall().into());
-        self.untrained(shown.iter().map(|one| self.prompter.prompt(&examples, &one.closed_book())), prefix)
-            .await
+        self.untrained(
+            shown.iter().map(|one| self.prompter.prompt(&examples, &one.closed_book())),
+            FAINTEST_MEMORY,
+            prefix,
+        )
+        .await
     }
 
     pub(crate) async fn untrained(
         &self,
         prompts: impl Iterator<Item = Result<Vec<u32>, Error>>,
+        least_probability: f64,
         prefix: Option<&mut Option<Prefix<B>>>,
     ) -> Result<Vec<Completion>, Error> {
-        let generator = Generator::new(self.decoder, None, self.prompter, Sampling::GREEDY);
+        let generator = Generator {
+            least_probability,
+            ..Generator::new(self.decoder, None, self.prompter, Sampling::GREEDY)
+        };
         let requests = prompts.map(|prompt| Ok(Request { prompt: prompt?, samples: 1, seed: 0 }));
         Ok(generator
             .run(&requests.collect::<Result<Vec<_>, Error>>()?, prefix, async |_| Ok(Vec::new()))

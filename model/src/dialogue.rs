@@ -74,7 +74,7 @@ impl<B: Kernels, P: AsyncFn() -> Result<(), Error>> Dialogue<'_, B, P> {
         let (assessor, prefix) = (&self.assessor, &mut self.recent.backbone);
         let prompt = assessor.backbone_prompt(&views(assessor, query)?.single)?;
         read_ahead(assessor, None, &prompt, prefix, &self.pause).await?;
-        Ok(assessor.untrained([Ok(prompt)].into_iter(), Some(prefix)).await?.remove(0).text)
+        Ok(assessor.untrained([Ok(prompt)].into_iter(), 0.0, Some(prefix)).await?.remove(0).text)
     }
 
     pub async fn compare_passages(&mut self, query: &Query) -> Result<Vec<PassageAlone>, Error> {

@@ -85,6 +85,8 @@ pub(crate) struct Generator<'a, B: Kernels> {
     pub sampling: Sampling,
     /// How many of each step's likeliest tokens to keep.
     pub alternatives: usize,
+    /// An answer is given up once it is less likely than this.
+    pub least_probability: f64,
 }
 
 impl<'a, B: Kernels> Generator<'a, B> {
@@ -94,7 +96,7 @@ impl<'a, B: Kernels> Generator<'a, B> {
         ending: &'a dyn Ending,
         sampling: Sampling,
     ) -> Self {
-        Self { decoder, adapter, ending, sampling, alternatives: 0 }
+        Self { decoder, adapter, ending, sampling, alternatives: 0, least_probability: 0.0 }
     }
 
     /// Before a batch is decoded, `read` gets the final state at each of its prompts' last tokens. It may return what each
@@ -162,6 +164,7 @@ struct Batch<'a, 'c> {
     ending: &'a dyn Ending,
     sampling: Sampling,
     alternatives: usize,
+    least_log_probability: f64,
 }
 
 impl<'a> Batch<'a, '_> {
@@ -200,6 +203,7 @@ impl<'a> Batch<'a, '_> {
             ending: by.ending,
             sampling: by.sampling,
             alternatives: by.alternatives,
+            least_log_probability: by.least_probability.ln(),
         }
     }
 
@@ -258,7 +262,11 @@ impl<'a> Batch<'a, '_> {
 
     /// Finishes a branch that has just drawn `token`, or gives the token a slot.
     fn grow(&mut self, token: u32, mut branch: Branch) {
-        if let Some(text) = self.ending.finished_answer(&branch.tokens) {
+        let given_up = || {
+            (branch.log_probability < self.least_log_probability)
+                .then(|| self.ending.unfinished_answer(&branch.tokens))
+        };
+        if let Some(text) = self.ending.finished_answer(&branch.tokens).or_else(given_up) {
             let Branch { log_probability, alternatives, .. } = branch;
             let cut = self.ending.is_cut(&branch.tokens);
             let completion =

@@ -323,6 +323,10 @@ impl Ending for Prompter {
         finished.then(|| text.lines().next().unwrap_or_default().trim().to_owned())
     }
 
+    fn unfinished_answer(&self, tokens: &[u32]) -> String {
+        format!("{}…", self.decode(tokens).0.trim())
+    }
+
     fn is_cut(&self, tokens: &[u32]) -> bool {
         !self.decode(tokens).1
     }

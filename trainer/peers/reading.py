@@ -27,6 +27,8 @@ class Said:
     # Higher when the passage seems to answer the question.
     support: float | None = None
     confidence: float | None = None
+    # Of the answer, in the passage.
+    start: int = 0
 
 
 def read(path: Path) -> list[Record]:
@@ -133,6 +135,7 @@ def of_reader(records: list[Record], dtype: str) -> Iterator[Said]:
             text[offsets[start, 0] : offsets[end, 1]] if margin > 0 else None,
             margin,
             float(spans.max().exp()),
+            int(offsets[start, 0]),
         )
 
 
