@@ -128,6 +128,13 @@ fn the_conflict_key_and_a_pairs_own_weight_each_set_w_ds() {
     };
     scratch.write_lines("questions.jsonl", &(0..40).map(weighed).collect::<Vec<_>>());
     scratch.era("run tiny.toml --out run");
+    let mut pairs = scratch.lines("run/pairs.jsonl");
+    assert!(pairs[0]["Weight"].is_null());
+    let as_stored_earlier = |mut pair: Value| {
+        pair["Weight"] = json!("12 tonnes");
+        pair
+    };
+    scratch.write_lines("run/pairs.jsonl", &pairs.iter().cloned().map(as_stored_earlier).collect::<Vec<_>>());
     assert!(
         scratch.notes("train --out run").contains("already trained"),
         "a question's own column is no weight"
@@ -137,7 +144,7 @@ fn the_conflict_key_and_a_pairs_own_weight_each_set_w_ds() {
         scratch.lines("tried/train-log.jsonl")[0]["w_ds"].as_f64().unwrap()
     };
     // Untrained, each head has ln 2 of evidence for each quadrant, so the two agree, and have half of 1 − u on each side.
-    let (certainty, mut pairs) = (2f64.ln() / (1.0 + 2f64.ln()), scratch.lines("run/pairs.jsonl"));
+    let certainty = 2f64.ln() / (1.0 + 2f64.ln());
     let gold = pairs.iter().filter(|pair| pair["quadrant"] == "UG").count() as f64 / pairs.len() as f64;
     pairs.iter_mut().for_each(|pair| pair["closed_book_answer"] = json!("1850"));
     scratch.write_lines("pairs.jsonl", &pairs);

@@ -1,6 +1,7 @@
 """Counts how often `evidence` is the sentence that answers, where a right answer occurs more than once.
 
-The questions do not say where their answer is. So the extractive reader's place stands for it, where that reader is exactly right.
+The questions do not say where their answer is.
+So the extractive reader's place stands for it, where that reader is exactly right.
 """
 
 import argparse
@@ -33,7 +34,9 @@ def main() -> None:
             for (one, record), said in located
             if is_right(said, record)
         ]
-        print(f"{path.stem}: {sum(hits)} of {len(hits)}. The reader is wrong on {len(cases) - len(hits)} more")
+        print(
+            f"{path.stem}: {sum(hits)} of {len(hits)}. The reader is wrong on {len(cases) - len(hits)} more"
+        )
 
 
 if __name__ == "__main__":

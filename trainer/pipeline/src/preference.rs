@@ -32,11 +32,9 @@ pub struct Preference {
 }
 
 impl PreferencePair {
-    /// A record that was once a pair loses its weight, and what its teacher gave it.
+    /// A record that was once a pair loses what its teacher gave it. A question's own `weight` means something else.
     pub fn new(mut record: Record, quadrant: Quadrant, chosen: &str, rejected: &str) -> Self {
-        record.line.fields.retain(|key, _| {
-            !["teacher_opinion", "teacher_tokens", "weight"].contains(&key.trim().to_lowercase().as_str())
-        });
+        ["teacher_opinion", "teacher_tokens", "weight"].into_iter().for_each(|name| record.line.remove(name));
         let (chosen, rejected) = (chosen.to_owned(), rejected.to_owned());
         Self {
             record,

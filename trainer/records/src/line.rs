@@ -21,10 +21,13 @@ pub(super) fn plain(name: &str) -> String {
     name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
 }
 
-pub(super) fn field<'a>(fields: &'a Fields, name: &str) -> Option<&'a Value> {
+fn is_named(key: &str, name: &str) -> bool {
     let letters = |name: &'_ str| -> Vec<u8> { name.bytes().filter(u8::is_ascii_alphanumeric).collect() };
-    let is_named = |key: &str| key.is_ascii() && letters(key).eq_ignore_ascii_case(&letters(name));
-    fields.get(name).or_else(|| fields.iter().find(|(key, _)| is_named(key)).map(|(_, value)| value))
+    key.is_ascii() && letters(key).eq_ignore_ascii_case(&letters(name))
+}
+
+pub(super) fn field<'a>(fields: &'a Fields, name: &str) -> Option<&'a Value> {
+    fields.get(name).or_else(|| fields.iter().find(|(key, _)| is_named(key, name)).map(|(_, value)| value))
 }
 
 pub(super) fn as_text(value: &Value) -> Option<String> {
@@ -96,6 +99,11 @@ impl Line {
         if let Value::Object(fields) = json!(fields) {
             self.fields.extend(fields);
         }
+    }
+
+    /// Under every spelling that [`Self::get`] would find.
+    pub fn remove(&mut self, name: &str) {
+        self.fields.retain(|key, _| !is_named(key, name));
     }
 
     pub fn set(&mut self, name: &str, value: impl Into<Value>) {

@@ -6,7 +6,9 @@ use backbone::{Backbone, StoredAdapter};
 use pipeline::{
     evaluation::score::count_wordings, outside::Outside, recipe::Recipe, run_folder::require_apart,
 };
+use records::groups::gold_passages;
 use support::{Result, refuse};
+use tracing::warn;
 
 use crate::{
     adapted,
@@ -66,6 +68,14 @@ pub fn read(
             )),
             false => Seed::Predictions(predictions::read(source, questions)?),
         };
+        if let Seed::Model(model) = &seed {
+            let trained = model.0.passages.all();
+            if let seen @ 1.. =
+                questions.tested().filter(|record| trained.has_any(gold_passages(record))).count()
+            {
+                warn!("{source} has trained on the passages of {seen} test questions, which may flatter it");
+            }
+        }
         match systems.iter_mut().find(|system| system.name == name) {
             Some(system) => system.seeds.push(seed),
             None => systems.push(System { name: name.into(), seeds: vec![seed] }),

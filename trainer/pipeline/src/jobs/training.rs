@@ -152,13 +152,21 @@ pub fn train_stage(mut options: RunOptions, pairs: Option<String>) -> Result<()>
     let mut recipe = options.stage_recipe(if given { &[] } else { &[LABEL, PAIRING] })?;
     let machine = options.machine(recipe.needs_cuda)?;
     let source = pairs.map_or_else(|| options.earlier_output(PAIRS, "pairs"), Ok)?;
-    let records =
+    let mut records =
         if given { recipe.reader()?.records(&source, Answers::Unchecked)? } else { read_records(&source)? };
+    // Only of pairs that the folder made itself is it known what was held out.
+    let labelled = Some(options.folder().join(LABELLED)).filter(|path| !given && path.is_file());
+    // Earlier releases copied a question's own column of this name to its pairs.
+    let has_weights = |records: &[Record]| records.iter().any(|record| record.line.get("weight").is_some());
+    if let Some(path) = labelled.as_ref().filter(|_| has_weights(&records))
+        && has_weights(&read_records(&path.to_string_lossy())?)
+    {
+        records.iter_mut().for_each(|record| record.line.remove("weight"));
+    }
     let paired = records.iter().cloned().map(PreferencePair::parse).collect::<Result<Vec<_>>>()?;
     pairs::require_unanswerable(paired.iter().map(|pair| pair.quadrant), &recipe.pairs)?;
-    // Only of pairs that the folder made itself is it known what was held out.
-    let made_here = !given && options.folder().join(LABELLED).is_file();
-    let mut held_out = if made_here { Split::read(&recipe, Answers::Optional)?.held_out } else { Vec::new() };
+    let mut held_out =
+        if labelled.is_some() { Split::read(&recipe, Answers::Optional)?.held_out } else { Vec::new() };
     held_out.retain(|record| !record.lacks_answers());
     let mut calibration = Split::calibration(&recipe, &records)?;
     let mut backbone = setup::backbone(&recipe, &machine)?;

@@ -57,9 +57,9 @@ pub fn execute(arguments: Arguments, global: RunOptions) -> Result<()> {
     let Arguments { asked, question, context, response, data, reading, json, .. } = arguments;
     let recipe = RunOptions { reading: reading.into(), ..global }.recipe()?;
     let records = match data.as_deref() {
-        Some(STANDARD_INPUT) => Vec::new(),
-        Some(file) => recipe.reader()?.records(file, Answers::Unchecked)?,
-        None => vec![typed(question.or(asked).unwrap_or_default(), context, response)?],
+        Some(STANDARD_INPUT) => None,
+        Some(file) => Some(recipe.reader()?.records(file, Answers::Unchecked)?),
+        None => Some(vec![typed(question.or(asked).unwrap_or_default(), context, response)?]),
     };
     let retriever = Retriever::new(&recipe)?;
     let model = builder.load()?;
@@ -70,10 +70,9 @@ pub fn execute(arguments: Arguments, global: RunOptions) -> Result<()> {
         );
     }
     let answer = |records| answer(&model, &retriever.retrieve(records)?, json);
-    if records.is_empty() {
-        as_they_arrive(&recipe, model.batch_size(), answer)?
-    } else {
-        answer(records)?
+    match records {
+        Some(records) => answer(records)?,
+        None => as_they_arrive(&recipe, model.batch_size(), answer)?,
     }
     if !json {
         info!("({LEGEND})");
@@ -100,11 +99,16 @@ fn typed(question: String, context: Vec<String>, response: Option<String>) -> Re
     Ok(record)
 }
 
+/// A question that the model cannot take is named before any is answered.
+pub fn checked_queries(model: &Model, records: &[Record]) -> Result<Vec<Query>> {
+    let checked = |Record { query, line, .. }: &Record| {
+        model.check(&query.question).map(|()| query.clone()).map_err(|error| error.at(&line.place))
+    };
+    records.iter().map(checked).collect()
+}
+
 fn answer(model: &Model, records: &[Record], json: bool) -> Result<()> {
-    records.iter().try_for_each(|record| {
-        model.check(&record.query.question).map_err(|error| error.at(&record.line.place))
-    })?;
-    let queries: Vec<Query> = records.iter().map(|record| record.query.clone()).collect();
+    let queries = checked_queries(model, records)?;
     for (assessment, record) in model.assess_many(&queries).zip(records) {
         let reply = Reply::new(assessment?, record);
         terminal::print(&if json {

@@ -8,8 +8,8 @@ use pipeline::{
 };
 use records::Answers;
 use support::{Error, Result, files, refuse};
-use trainer::Query;
 
+use super::ask::checked_queries;
 use crate::{
     arguments::{ModelArguments, ReadingArguments, share},
     terminal,
@@ -52,11 +52,7 @@ pub fn execute(
         );
     }
     let model = builder.load()?;
-    records.iter().try_for_each(|record| {
-        model.check(&record.query.question).map_err(|error| error.at(&record.line.place))
-    })?;
-    let (queries, mut audit): (Vec<Query>, _) =
-        (records.into_iter().map(|record| record.query).collect(), Audit::default());
+    let (queries, mut audit) = (checked_queries(&model, &records)?, Audit::default());
     for (assessment, query) in model.assess_many(&queries).zip(&queries) {
         audit.add(query, assessment?);
     }
