@@ -16,7 +16,7 @@ use crate::{
     experiment::Experiment,
     predictions,
     questions::Questions,
-    row::{self, Method, Reply, Row, mark},
+    row::{Method, Reply, Row, mark},
 };
 
 enum Seed {
@@ -102,7 +102,7 @@ impl Seed {
                 experiment.make(&path, true, |experiment| {
                     adapted::row(experiment, backbone, adapter, &parts)?.write(&path)
                 })?;
-                Row::read(&path, experiment.questions)?.ok_or_else(|| row::vanished(&path))
+                Row::read_made(&path, experiment.questions)
             }
         }
     }

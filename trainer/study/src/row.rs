@@ -137,6 +137,11 @@ impl Row {
         })
     }
 
+    /// Of a file that this process or another has just made.
+    pub fn read_made(path: &Path, questions: &Questions) -> Result<Self> {
+        Self::read(path, questions)?.ok_or_else(|| vanished(path))
+    }
+
     pub fn write(&self, path: &Path) -> Result<()> {
         files::write(path, files::json_line(self).as_bytes())
     }

@@ -13,7 +13,7 @@ use crate::{
     experiment::Experiment,
     plan::Job,
     questions::{KEYS, Questions},
-    row::{self, Method, Row},
+    row::{Method, Row},
     trained, untrained,
 };
 
@@ -70,8 +70,7 @@ impl Study {
         self.in_experiment(shared, &jobs[0], |experiment, questions| {
             let row = |job| {
                 make(experiment, job, true)?;
-                let path = experiment.row_path(job);
-                Row::read(&path, &questions)?.ok_or_else(|| row::vanished(&path))
+                Row::read_made(&experiment.row_path(job), &questions)
             };
             let rows = jobs.iter().map(row).collect::<Result<_>>()?;
             Ok(Method { name, rows, first_seed: jobs[0].recipe.seed, questions })
